@@ -1,0 +1,207 @@
+"""Turning what users pass into what primitives take: tensors of one dtype, and plain axes."""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import operator
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+
+from minigrad.core.errors import DTypeError, ShapeError
+from minigrad.core.handle import Handle, wrap
+from minigrad.core.spec import RANK, Array, DType, Shape, bool_, float32, float64, int64, is_float
+from minigrad.core.state import state
+from minigrad.ops.elementwise import converted
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+Operand: TypeAlias = "Tensor | float | np.ndarray[Any, Any] | np.generic"
+Dims: TypeAlias = int | Sequence[int] | None
+Result = TypeVar("Result")
+
+_PYTHON_DTYPES: dict[type, DType] = {bool: bool_, int: int64, float: float64}
+
+
+class device(str):
+    """Where a tensor lives: `device("cpu")` or `device("cuda")`. It is also that string."""
+
+    def __new__(cls, type: str, index: int | None = None) -> device:
+        kind, _, number = str(type).partition(":")
+        if kind not in ("cpu", "cuda") or number not in ("", "0") or index not in (None, 0):
+            raise ValueError(f"unknown device {type!r}: minigrad has 'cpu' and one 'cuda' card")
+        return super().__new__(cls, kind)
+
+    @property
+    def type(self) -> str:
+        """The device as a plain string."""
+        return str(self)
+
+    def __repr__(self) -> str:
+        return f"device(type='{self}')"
+
+
+def as_dtype(dtype: Any, default: DType = float32) -> DType:
+    """One of minigrad's dtypes, from itself, NumPy's name for it or a Python type."""
+    if dtype is None:
+        return default
+    result = (
+        _PYTHON_DTYPES[dtype]
+        if dtype in (bool, int, float) and isinstance(dtype, type)
+        else np.dtype(dtype)
+    )
+    if result not in RANK:
+        raise DTypeError(
+            f"minigrad has no dtype {result}; it has {', '.join(map(str, RANK))}. "
+            "Convert the data first, for example with array.astype('float32')."
+        )
+    return result
+
+
+def constant(array: Array, where: str | None = None) -> Tensor:
+    """A tensor that takes over a fresh NumPy array."""
+    return wrap(array if where is None else state.backend.place(array, str(device(where))))
+
+
+def scalar(number: Any, dtype: DType) -> Tensor:
+    """A Python number as a 0-d tensor. It overflows to infinity, or wraps, as in PyTorch."""
+    if dtype is float64 or -2e9 < number < 2e9 and dtype.itemsize > 1:
+        return wrap(np.array(number, dtype))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return wrap(np.array(number, float64 if is_float(dtype) else None).astype(dtype))
+
+
+def check_tensor(operation: str, x: Any) -> Tensor:
+    """`x` itself, if it is a tensor."""
+    if not isinstance(x, Handle):
+        raise TypeError(f"{operation} takes a Tensor, not {type(x).__name__}: use mg.tensor(...)")
+    return cast("Tensor", x)
+
+
+def is_operand(x: Any) -> bool:
+    """Whether arithmetic knows what to do with `x`."""
+    return isinstance(x, (Handle, float, int, np.ndarray, np.bool_, numbers.Real))
+
+
+def _category(dtype: DType) -> int:
+    return 2 if is_float(dtype) else int(dtype != bool_)
+
+
+def promote(operation: str, *operands: Any, to_float: bool = False) -> list[Tensor]:
+    """Bring operands to one dtype by PyTorch's rule.
+
+    The widest tensor decides. A 0-d tensor or a number only counts if it is of a higher kind
+    (bool < integer < float), which is why `x * 0.5` leaves float32 as float32.
+    """
+    items = [_tensor_or_number(operation, x) for x in operands]
+    best = (-1, -1, -1), bool_
+    for x in items:
+        if isinstance(x, Handle):
+            dtype, weight = x.dtype, 2 if x.shape else 1
+        else:
+            dtype, weight = float32 if isinstance(x, float) else _PYTHON_DTYPES[type(x)], 0
+        best = max(
+            best, ((_category(dtype), weight, RANK[dtype]), dtype), key=operator.itemgetter(0)
+        )
+    dtype = float32 if to_float and not is_float(best[1]) else best[1]
+    return [converted(x, dtype) if isinstance(x, Handle) else scalar(x, dtype) for x in items]
+
+
+def _tensor_or_number(operation: str, x: Any) -> Any:
+    if isinstance(x, Handle) or type(x) in _PYTHON_DTYPES:
+        return x
+    if isinstance(x, np.ndarray):
+        return wrap(np.array(x, as_dtype(x.dtype), order="C"))
+    if isinstance(x, (np.bool_, numbers.Real)):
+        return (
+            bool(x)
+            if isinstance(x, np.bool_)
+            else int(x)
+            if isinstance(x, numbers.Integral)
+            else float(x)
+        )
+    raise TypeError(f"{operation} takes tensors and numbers, not {type(x).__name__}")
+
+
+def floating(operation: str, x: Tensor) -> Tensor:
+    """`x`, for an operation that refuses integers."""
+    if not is_float(check_tensor(operation, x).dtype):
+        raise DTypeError(f"{operation} needs a floating-point tensor, not {x.dtype}: call .float()")
+    return x
+
+
+def same_dtype(operation: str, first: Tensor, *others: Tensor | None) -> None:
+    """Products do not promote: float64 data in a float32 layer is nearly always an accident."""
+    dtype = check_tensor(operation, first).dtype
+    for other in others:
+        if other is not None and check_tensor(operation, other).dtype != dtype:
+            raise DTypeError(
+                f"{operation}: the operands are {dtype} and {other.dtype}, and must have the same "
+                "dtype. Convert one with .float() or .double(); NumPy data starts as float64."
+            )
+
+
+def as_index(operation: str, index: Tensor) -> Tensor:
+    """An index tensor as int64."""
+    if check_tensor(operation, index).dtype.kind != "i":
+        raise DTypeError(
+            f"{operation}: indices must be int64 or int32, not {index.dtype}: call .long()"
+        )
+    return converted(index, int64)
+
+
+def axis_of(dim: int, ndim: int) -> int:
+    """An axis counted from the front. As in PyTorch, a 0-d tensor accepts 0 and -1."""
+    if isinstance(dim, bool) or not hasattr(dim, "__index__"):
+        raise TypeError(f"dim must be an int, not {dim!r}")
+    limit = max(ndim, 1)
+    if not -limit <= dim < limit:
+        raise IndexError(
+            f"dim {dim} is out of range for {ndim} axes: expected {-limit} to {limit - 1}"
+        )
+    return operator.index(dim) % limit
+
+
+def axes_of(dim: Dims, ndim: int) -> Shape:
+    """The axes of a reduction, in order. None or an empty sequence means all of them."""
+    dims = () if dim is None else tuple(dim) if isinstance(dim, Sequence) else (dim,)
+    axes = sorted(axis_of(d, ndim) for d in dims)
+    if len(set(axes)) < len(axes):
+        raise ShapeError(f"dim {dim} names an axis more than once")
+    return tuple(axes) if axes and ndim else tuple(range(ndim))
+
+
+def integers(values: Sequence[Any]) -> Shape:
+    """`f(2, 3)` and `f((2, 3))` mean the same."""
+    if len(values) == 1 and isinstance(values[0], (Sequence, np.ndarray)):
+        values = values[0]
+    try:
+        return tuple([operator.index(n) for n in values])
+    except TypeError:
+        raise TypeError(f"expected whole numbers, and got {tuple(values)!r}") from None
+
+
+def shape_of(values: Sequence[Any]) -> Shape:
+    """A shape for a new tensor."""
+    shape = integers(values)
+    if min(shape, default=0) < 0:
+        raise ShapeError(f"a shape cannot have a negative length: {shape}")
+    return shape
+
+
+def numpy_keywords(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Accept `axis=` for `dim=` and `keepdims=` for `keepdim=`, as PyTorch does."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Result:
+        for theirs, ours in (("axis", "dim"), ("keepdims", "keepdim")):
+            if theirs in kwargs and ours not in kwargs:
+                kwargs[ours] = kwargs.pop(theirs)
+        if "out" in kwargs and kwargs["out"] is None:  # np.sum(tensor) passes it
+            del kwargs["out"]
+        return function(*args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,319 @@
+"""Elementwise functions and operators."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from minigrad.api.arguments import Operand, check_tensor, promote, scalar
+from minigrad.api.creation import from_numpy
+from minigrad.core.errors import DTypeError
+from minigrad.core.handle import Handle
+from minigrad.core.primitive import Primitive
+from minigrad.core.spec import bool_, is_float
+from minigrad.ops import elementwise as ops
+from minigrad.ops.linear import stretched
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+def _pair(name: str, a: Any, b: Any, to_float: bool = False) -> Any:
+    """`promote`, with the usual cases answered first."""
+    if isinstance(a, Handle) and a._cell.dtype.kind == "f":
+        if isinstance(b, Handle) and b._cell.dtype == a._cell.dtype:
+            return a, b
+        if type(b) is float or type(b) is int:
+            return a, scalar(b, a._cell.dtype)
+    return promote(name, a, b, to_float=to_float)
+
+
+def _numeric(name: str, x: Tensor) -> Tensor:
+    if check_tensor(name, x).dtype == bool_:
+        raise DTypeError(
+            f"{name} does not take bool tensors: use ~ and ^, or convert with .float()"
+        )
+    return x
+
+
+def _of_floats(primitive: Primitive, doc: str) -> Callable[[Tensor], Tensor]:
+    def function(input: Tensor) -> Tensor:
+        x = check_tensor(primitive.name, input)
+        return primitive(x if is_float(x.dtype) else x.float())
+
+    function.__name__ = function.__qualname__ = primitive.name
+    function.__doc__ = doc
+    return function
+
+
+exp = _of_floats(ops.exp, "e to the power of each element.")
+expm1 = _of_floats(ops.expm1, "exp(x) - 1, accurate near 0.")
+log = _of_floats(ops.log, "The natural logarithm.")
+log1p = _of_floats(ops.log1p, "log(1 + x), accurate near 0.")
+log2 = _of_floats(ops.log2, "The logarithm to base 2.")
+log10 = _of_floats(ops.log10, "The logarithm to base 10.")
+sqrt = _of_floats(ops.sqrt, "The square root.")
+sin = _of_floats(ops.sin, "The sine.")
+cos = _of_floats(ops.cos, "The cosine.")
+tanh = _of_floats(ops.tanh, "The hyperbolic tangent.")
+sigmoid = _of_floats(ops.sigmoid, "1 / (1 + exp(-x)), which never overflows.")
+erf = _of_floats(ops.erf, "The error function.")
+
+
+def rsqrt(input: Tensor) -> Tensor:
+    """1 / sqrt(x)."""
+    return 1 / sqrt(input)
+
+
+def reciprocal(input: Tensor) -> Tensor:
+    """1 / x."""
+    return 1 / check_tensor("reciprocal", input)
+
+
+def square(input: Tensor) -> Tensor:
+    """x * x."""
+    return ops.square(input.long() if check_tensor("square", input).dtype == bool_ else input)
+
+
+def neg(input: Tensor) -> Tensor:
+    """-x."""
+    return ops.neg(_numeric("neg", input))
+
+
+def abs(input: Tensor) -> Tensor:
+    """|x|. Its slope at 0 is 0."""
+    return ops.abs_(_numeric("abs", input))
+
+
+def relu(input: Tensor) -> Tensor:
+    """max(x, 0). Its slope at 0 is 0."""
+    return ops.relu(_numeric("relu", input))
+
+
+def sign(input: Tensor) -> Tensor:
+    """-1, 0 or 1."""
+    return ops.sign(check_tensor("sign", input))
+
+
+def floor(input: Tensor) -> Tensor:
+    """Round down."""
+    return ops.floor(input) if is_float(_numeric("floor", input).dtype) else input.clone()
+
+
+def ceil(input: Tensor) -> Tensor:
+    """Round up."""
+    return -floor(-input)
+
+
+def round(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Round to the nearest, and halves to the even neighbour."""
+    if decimals:
+        scale = 10.0 ** math.fabs(decimals)
+        return round(input * scale) / scale if decimals > 0 else round(input / scale) * scale
+    return ops.round_(input) if is_float(_numeric("round", input).dtype) else input.clone()
+
+
+def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input + alpha * other."""
+    a, b = _pair("add", input, other)
+    return ops.maximum(a, b) if a.dtype == bool_ else ops.add(a, b if alpha == 1 else b * alpha)
+
+
+def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
+    """input - alpha * other."""
+    a, b = _pair("sub", input, other)
+    return ops.sub(_numeric("sub", a), b if alpha == 1 else b * alpha)
+
+
+def mul(input: Operand, other: Operand) -> Tensor:
+    """input * other."""
+    a, b = _pair("mul", input, other)
+    return ops.minimum(a, b) if a.dtype == bool_ else ops.mul(a, b)
+
+
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """input / other. `rounding_mode` may be "floor" or "trunc"."""
+    if rounding_mode is None:
+        return ops.div(*_pair("div", input, other, to_float=True))
+    if rounding_mode not in ("floor", "trunc"):
+        raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
+    a, b = _pair("div", input, other)
+    return (
+        a // b
+        if rounding_mode == "floor"
+        else abs(a) // abs(b) * where((a < 0) != (b < 0), -1, 1).to(a.dtype)
+    )
+
+
+def floor_divide(input: Operand, other: Operand) -> Tensor:
+    """input // other, rounding down as Python does."""
+    a, b = _pair("floor_divide", input, other)
+    return ops.floor_div(_numeric("floor_divide", a), b)
+
+
+def remainder(input: Operand, other: Operand) -> Tensor:
+    """input % other, with the sign of `other`."""
+    a, b = _pair("remainder", input, other)
+    return ops.remainder(_numeric("remainder", a), b)
+
+
+_POWERS: dict[float, Callable[[Tensor], Tensor]] = {
+    2: square,
+    3: lambda x: square(x) * x,
+    0.5: sqrt,
+    -0.5: rsqrt,
+    -1: reciprocal,
+    -2: lambda x: 1 / square(x),
+}
+
+
+def pow(input: Operand, exponent: Operand) -> Tensor:
+    """input ** exponent."""
+    a, b = _pair("pow", input, exponent)
+    if isinstance(exponent, (int, float)) and is_float(a.dtype) and exponent in _POWERS:
+        return _POWERS[exponent](a)
+    return ops.pow_(_numeric("pow", a), b)
+
+
+def maximum(input: Operand, other: Operand) -> Tensor:
+    """The larger of each pair. NaN wins, and a tie shares the gradient."""
+    return ops.maximum(*_pair("maximum", input, other))
+
+
+def minimum(input: Operand, other: Operand) -> Tensor:
+    """The smaller of each pair. NaN wins, and a tie shares the gradient."""
+    return ops.minimum(*_pair("minimum", input, other))
+
+
+def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
+    """Keep each element between `min` and `max`. On a bound, the gradient goes to `input`."""
+    if min is None and max is None:
+        raise RuntimeError("clamp needs min or max")
+    x = check_tensor("clamp", input)
+    if min is not None:
+        x, low = _pair("clamp", x, min)
+        x = where(
+            x < low if min == min and isinstance(min, (int, float)) else (x < low) | isnan(low),
+            low,
+            x,
+        )
+    if max is not None:
+        x, high = _pair("clamp", x, max)
+        x = where(
+            x > high if max == max and isinstance(max, (int, float)) else (x > high) | isnan(high),
+            high,
+            x,
+        )
+    return x
+
+
+def _condition(name: str, mask: Any) -> Tensor:
+    mask = from_numpy(mask) if hasattr(mask, "flags") else check_tensor(name, mask)
+    if mask.dtype != bool_:
+        raise DTypeError(
+            f"{name} needs a bool condition, not {mask.dtype}: compare, or call .bool()"
+        )
+    return mask  # type: ignore[no-any-return]
+
+
+def where(condition: Tensor, input: Operand | None = None, other: Operand | None = None) -> Any:
+    """`input` where the condition holds, else `other`. With neither, the places where it holds."""
+    if input is None and other is None:
+        return condition.nonzero(as_tuple=True)
+    return ops.where(_condition("where", condition), *_pair("where", input, other))
+
+
+def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """`value` where the mask holds, else `input`."""
+    dtype = check_tensor("masked_fill", input).dtype
+    if isinstance(value, float) and not is_float(dtype) and not math.isfinite(value):
+        raise DTypeError(
+            f"masked_fill: {value} does not fit a tensor of {dtype}: call .float() first"
+        )
+    fill = ops.converted(value, dtype) if isinstance(value, Handle) else scalar(value, dtype)  # type: ignore[arg-type]
+    return ops.where(_condition("masked_fill", mask), fill, input)
+
+
+def _comparison(
+    name: str, primitive: Primitive, swap: bool = False
+) -> Callable[[Operand, Operand], Tensor]:
+    def function(input: Operand, other: Operand) -> Tensor:
+        if isinstance(input, Handle) and input.dtype.kind in "iu" and type(other) is int:
+            input = input.long() if not 0 <= other < 256 else input  # the number must not wrap
+        a, b = _pair(name, input, other)
+        return primitive(b, a) if swap else primitive(a, b)
+
+    function.__name__ = function.__qualname__ = name
+    signs = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+    function.__doc__ = f"input {signs[name]} other, element by element."
+    return function
+
+
+eq, ne = _comparison("eq", ops.eq), _comparison("ne", ops.ne)
+lt, le = _comparison("lt", ops.lt), _comparison("le", ops.le)
+gt, ge = _comparison("gt", ops.lt, swap=True), _comparison("ge", ops.le, swap=True)
+
+
+def _bitwise(
+    name: str, on_integers: Primitive, on_bools: Primitive
+) -> Callable[[Operand, Operand], Tensor]:
+    def function(input: Operand, other: Operand) -> Tensor:
+        a, b = _pair(name, input, other)
+        if is_float(a.dtype):
+            raise DTypeError(
+                f"{name} takes bool or integer tensors, not {a.dtype}: put comparisons in brackets"
+            )
+        return (on_bools if a.dtype == bool_ else on_integers)(a, b)
+
+    return function
+
+
+bitwise_and = _bitwise("&", ops.bit_and, ops.minimum)
+bitwise_or = _bitwise("|", ops.bit_or, ops.maximum)
+bitwise_xor = _bitwise("^", ops.bit_xor, ops.ne)
+
+
+def bitwise_not(input: Tensor) -> Tensor:
+    """~x."""
+    return bitwise_xor(input, True if input.dtype == bool_ else -1)
+
+
+def isnan(input: Tensor) -> Tensor:
+    """Where the elements are NaN."""
+    return ne(check_tensor("isnan", input), input)
+
+
+def isinf(input: Tensor) -> Tensor:
+    """Where the elements are plus or minus infinity."""
+    if not is_float(check_tensor("isinf", input).dtype):
+        return stretched(isnan(input), input.shape)
+    return eq(abs(input), math.inf)
+
+
+def isfinite(input: Tensor) -> Tensor:
+    """Where the elements are neither NaN nor infinite."""
+    return ~(isnan(input) | isinf(input))
+
+
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Where |input - other| <= atol + rtol * |other|."""
+    a, b = promote("isclose", input, other)
+    x, y = (a, b) if is_float(a.dtype) else (a.double(), b.double())
+    close = (a == b) | (isfinite(x - y) & (abs(x - y) <= atol + rtol * abs(y)))
+    return close | (isnan(a) & isnan(b)) if equal_nan else close
+
+
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Whether `isclose` holds everywhere."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
+
+
+def equal(input: Tensor, other: Tensor) -> bool:
+    """Whether two tensors have the same shape and the same elements."""
+    same_shape = check_tensor("equal", input).shape == check_tensor("equal", other).shape
+    return same_shape and bool(eq(input, other).all())

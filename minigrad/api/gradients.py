@@ -1,0 +1,234 @@
+"""`backward()`, `.grad` and `requires_grad`: the tape as a user sees it."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from minigrad.api.arguments import check_tensor
+from minigrad.core.dispatch import Tracer
+from minigrad.core.errors import DTypeError, ShapeError, TraceError, warn
+from minigrad.core.grad_mode import set_grad_enabled
+from minigrad.core.handle import wrap
+from minigrad.core.reverse import Node, Reverse, backpropagate
+from minigrad.core.spec import is_float
+from minigrad.core.state import state
+from minigrad.ops.elementwise import converted
+from minigrad.ops.linear import filled
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+def requires_grad(x: Tensor) -> bool:
+    """Whether operations on this tensor are recorded."""
+    cell = x._touch()
+    if x._node is not None or cell.trace is None:
+        return x._node is not None
+    value = x._value
+    return isinstance(value, Tracer) and (
+        isinstance(value.owner, Reverse) or value.inner.requires_grad
+    )
+
+
+def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
+    """Start or stop recording operations on a leaf tensor, and return it."""
+    if input._touch().trace in state.transforms:
+        raise TraceError("requires_grad cannot be changed inside a transform: use mg.grad there")
+    node = input._node
+    if requires_grad and node is None:
+        if not is_float(input.dtype):
+            raise DTypeError(
+                f"only floating-point tensors can require gradients, and this one is {input.dtype}. "
+                "Write the numbers with a decimal point, or call .float()."
+            )
+        input._own_node, input._link = Node(), None
+        input._own_node.holder = weakref.ref(input)
+    elif not requires_grad and node is not None:
+        if type(node) is not Node:
+            raise RuntimeError(
+                "requires_grad can only be switched off on a leaf tensor: use detach()"
+            )
+        input._own_node = node.holder = None
+    return input
+
+
+def stored_grad(x: Tensor) -> Tensor | None:
+    """`.grad`, with no warning. `jit` learns that its function depends on it."""
+    if state.staging is not None:
+        state.staging.touch_grad(x, reads=True)
+    return x._grad
+
+
+def get_grad(x: Tensor) -> Tensor | None:
+    """The gradient that `backward()` has added up for this tensor, or None."""
+    found = stored_grad(x)
+    if found is None and (node := x._node) is not None and node.holder is None:
+        warn(
+            ".grad is None because this tensor is the result of an operation, not a leaf. "
+            "Call retain_grad() on it before backward() to keep its gradient."
+        )
+    return found
+
+
+def set_grad(x: Tensor, gradient: Tensor | None) -> None:
+    if gradient is not None:
+        if check_tensor(".grad", gradient).shape != x.shape:
+            raise ShapeError(
+                f"a gradient of shape {gradient.shape} does not fit a tensor of shape {x.shape}"
+            )
+        if (gradient.dtype, gradient.device) != (x.dtype, x.device):
+            raise DTypeError(
+                f"a {gradient.dtype} gradient on {gradient.device} does not fit "
+                f"a {x.dtype} tensor on {x.device}"
+            )
+    if state.staging is not None:
+        state.staging.touch_grad(x, reads=False)
+    x._grad = gradient
+
+
+def _node_of(x: Tensor, action: str) -> Node:
+    if check_tensor(action, x)._touch().trace in state.transforms:
+        raise TraceError(f"{action} cannot be used inside a transform: use mg.grad there")
+    if x._node is None:
+        raise RuntimeError(
+            f"{action}: this tensor does not require grad. Nothing that it was computed from has "
+            "requires_grad=True, or the chain was cut by no_grad, detach(), item() or numpy()."
+        )
+    return x._node
+
+
+def retain_grad(input: Tensor) -> None:
+    """Have `backward()` fill this tensor's `.grad`, though it is not a leaf."""
+    _node_of(input, "retain_grad()").holder = weakref.ref(input)
+
+
+class Removable:
+    """What registering a hook returns: `remove()` takes the hook away."""
+
+    def __init__(self, remove: Callable[[], object]) -> None:
+        self.remove = remove
+
+    def __enter__(self) -> Removable:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+def register_hook(input: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Removable:
+    """Call `hook(gradient)` during backward. If it returns a tensor, that replaces the gradient."""
+    node = _node_of(input, "register_hook()")
+
+    def guarded(g: Tensor) -> Tensor:
+        own = g._snapshot()
+        changed = hook(own)
+        if changed is not None and changed.shape != g.shape:
+            raise ShapeError(f"a hook turned a gradient of shape {g.shape} into {changed.shape}")
+        return (own if changed is None else changed)._snapshot()
+
+    node.hooks += (guarded,)
+    return Removable(
+        lambda: setattr(node, "hooks", tuple(h for h in node.hooks if h is not guarded))
+    )
+
+
+def seed(y: Tensor, gradient: Tensor | None) -> Tensor:
+    """The gradient that a backward pass starts from."""
+    if gradient is None:
+        if y.numel() != 1:
+            raise RuntimeError(
+                f"backward needs a single number to start from, and this tensor has shape {y.shape}. "
+                "Reduce it with .sum() or .mean(), or pass a gradient of that shape."
+            )
+        return filled(y, 1)
+    if check_tensor("backward()", gradient).shape != y.shape:
+        raise ShapeError(
+            f"backward: a gradient of shape {gradient.shape} does not fit shape {y.shape}"
+        )
+    return converted(gradient._snapshot(), y.dtype)
+
+
+def _walk(
+    outputs: Sequence[Tensor],
+    gradients: Sequence[Tensor | None],
+    targets: list[Node] | None,
+    retain_graph: bool | None,
+    create_graph: bool,
+) -> dict[Node, Tensor]:
+    with set_grad_enabled(create_graph):
+        seeds = [
+            (_node_of(y, "backward()"), seed(y, g)) for y, g in zip(outputs, gradients, strict=True)
+        ]
+        if state.staging is not None:
+            state.staging.check_backward([node for node, _ in seeds])
+        retain = create_graph if retain_graph is None else retain_graph
+        return backpropagate(seeds, targets, retain, create_graph)
+
+
+def backward(
+    input: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> None:
+    """Add the gradient of this tensor to the `.grad` of every leaf that it depends on.
+
+    `gradient` is needed unless the tensor is a single number. The graph's saved tensors are freed
+    unless `retain_graph`; with `create_graph` the gradients can be differentiated in their turn.
+    """
+    for node, g in _walk([input], [gradient], None, retain_graph, create_graph).items():
+        x = node.holder() if node.holder else None
+        if x is None:
+            continue
+        if g.shape != x.shape:
+            raise ShapeError(
+                f"a tensor's .data changed from shape {g.shape} to {x.shape} before backward"
+            )
+        so_far = stored_grad(x)
+        if so_far is None:
+            x._grad = wrap(g._value, g._node if create_graph else None)
+        elif create_graph:
+            x._grad = so_far + g
+        else:
+            with set_grad_enabled(False):
+                so_far += g
+
+
+def grad(
+    outputs: Tensor | Sequence[Tensor],
+    inputs: Tensor | Sequence[Tensor],
+    grad_outputs: Tensor | Sequence[Tensor | None] | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    allow_unused: bool = False,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """The gradients of `outputs` with respect to `inputs`, returned and not added to `.grad`.
+
+    An input that the outputs do not depend on is an error, or gets None with `allow_unused`, or
+    zeros with `materialize_grads`.
+    """
+    ys, xs = _listed(outputs), _listed(inputs)
+    gradients = [None] * len(ys) if grad_outputs is None else _listed(grad_outputs)
+    if len(gradients) != len(ys):
+        raise ValueError(f"autograd.grad got {len(ys)} outputs but {len(gradients)} grad_outputs")
+    targets = [_node_of(x, "autograd.grad()") for x in xs]
+    found = _walk(ys, gradients, targets, retain_graph, create_graph)
+    results: list[Tensor | None] = []
+    for i, (x, node) in enumerate(zip(xs, targets, strict=True)):
+        if node in found:
+            results.append(wrap(found[node]._value, found[node]._node if create_graph else None))
+        elif allow_unused or materialize_grads:
+            results.append(filled(x, 0) if materialize_grads else None)
+        else:
+            raise RuntimeError(
+                f"the outputs do not depend on input {i}: pass allow_unused=True to get None"
+            )
+    return tuple(results)
+
+
+def _listed(tensors: Any) -> list[Any]:
+    return [tensors] if hasattr(tensors, "shape") else list(tensors)

@@ -1,0 +1,219 @@
+"""`x[key]` and `x[key] = value`.
+
+A key is taken apart in two. Ints, slices, `None` and `...` make a view. Index tensors, lists and
+masks then pick from that view, through one `gather` over their combined flat index.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.api.arguments import as_index, axis_of, check_tensor, constant, is_operand, scalar
+from minigrad.api.creation import tensor
+from minigrad.api.shaping import sliced
+from minigrad.api.views import assign, clone, is_concrete
+from minigrad.core.errors import ShapeError
+from minigrad.core.handle import Handle
+from minigrad.core.spec import Shape, bool_, broadcast_shapes, int64
+from minigrad.ops import indexing as ops
+from minigrad.ops.elementwise import converted
+from minigrad.ops.linear import moved, permute, reshape, reshaped, slice_, stretched
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Any:
+    """The indices of the elements that are not zero: one row each, or one tensor for each axis."""
+    array = check_tensor("nonzero", input).cpu()._array("reading through a mask")
+    if as_tuple:
+        return tuple(
+            constant(index.astype(int64), input.device) for index in np.atleast_1d(array).nonzero()
+        )
+    return constant(np.argwhere(array).astype(int64), input.device)
+
+
+def _item(item: Any) -> Any:
+    """One entry of a key, as None, `...`, a slice, an int or a tensor."""
+    if item is None or item is ... or type(item) in (int, slice):
+        return item
+    if isinstance(item, (list, tuple, range, np.ndarray, bool, np.bool_)):
+        item = tensor(item, int64 if isinstance(item, Sequence) and not item else None)
+    if not isinstance(item, Handle):
+        if not hasattr(item, "__index__"):
+            raise IndexError(
+                f"a tensor cannot be indexed with {item!r}: use ints, slices, lists or tensors"
+            )
+        return operator.index(item)
+    index = check_tensor("indexing", item)
+    if index.dtype.kind not in "ib":
+        raise IndexError(
+            f"an index tensor must be int64, int32 or bool, not {index.dtype}: call .long()"
+        )
+    return int(index) if index.ndim == 0 and index.dtype != bool_ and is_concrete(index) else index
+
+
+def _is_mask(item: Any) -> bool:
+    return isinstance(item, Handle) and item.dtype == bool_
+
+
+def _take_apart(x: Tensor, key: Any) -> tuple[Tensor, list[tuple[int, Tensor]]]:
+    """The view that the key's plain part makes, and each index tensor with its axis in that view."""
+    items = [_item(item) for item in (key if type(key) is tuple else (key,))]
+    used = sum(
+        item.ndim if _is_mask(item) else item is not None and item is not ... for item in items
+    )
+    gaps = [i for i, item in enumerate(items) if item is ...]
+    if used > x.ndim or len(gaps) > 1:
+        raise IndexError(f"too many indices for a tensor of shape {x.shape}")
+    gap = gaps[0] if gaps else len(items)
+    items[gap : gap + 1] = [slice(None)] * (x.ndim - used)
+
+    ranges: list[range] = []
+    shape: list[int] = []
+    picks = []
+    for item in items:
+        axis = len(ranges)
+        if item is None:
+            shape.append(1)
+        elif type(item) is slice:
+            ranges.append(range(x.shape[axis])[item])
+            shape.append(len(ranges[-1]))
+        elif type(item) is int:
+            n = x.shape[axis]
+            if not -n <= item < n:
+                raise IndexError(f"index {item} is out of range for dim {axis} of size {n}")
+            ranges.append(range(item % n, item % n + 1))
+        else:
+            lengths = x.shape[axis : axis + (item.ndim if _is_mask(item) else 1)]
+            if _is_mask(item) and item.shape != lengths:
+                raise IndexError(
+                    f"a mask of shape {item.shape} does not fit shape {x.shape} at dim {axis}"
+                )
+            picks.append((len(shape), item))
+            ranges += map(range, lengths)
+            shape += lengths or (1,)
+    if picks and tuple(shape) == x.shape:
+        return (x if all(r.step == 1 for r in ranges) else sliced(x, tuple(ranges))), picks
+    return sliced(x, tuple(ranges), tuple(shape)), picks
+
+
+class _Picks:
+    """Index tensors over a tensor, in the form of `gather`: [before, picked, after]."""
+
+    def __init__(self, x: Tensor, picks: list[tuple[int, Tensor]]) -> None:
+        indices: dict[int, Tensor] = {}
+        for axis, item in picks:
+            parts = nonzero(item, as_tuple=True) if _is_mask(item) else [converted(item, int64)]
+            indices.update(enumerate((part.to(x.device) for part in parts), start=axis))
+        axes = list(indices)
+        others = [axis for axis in range(x.ndim) if axis not in axes]
+        # Index axes that are neighbours stay where they are; scattered ones move to the front.
+        first = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+        self.order = (*others[:first], *axes, *others[first:])
+        before, after = (
+            [x.shape[axis] for axis in part] for part in (others[:first], others[first:])
+        )
+
+        try:
+            picked = broadcast_shapes("indexing", *(index.shape for index in indices.values()))
+        except ShapeError as error:
+            raise IndexError(str(error)) from None
+        flat = ops.check_index(indices[axes[0]], size=x.shape[axes[0]], wrap=True)
+        for axis in axes[1:]:
+            flat = flat * x.shape[axis] + ops.check_index(
+                indices[axis], size=x.shape[axis], wrap=True
+            )
+        self.form = (math.prod(before), math.prod(x.shape[axis] for axis in axes), math.prod(after))
+        self.shape = (*before, *picked, *after)
+        self.flat = reshaped(flat, (1, math.prod(picked)))
+        self.index = stretched(self.flat, (self.form[0], math.prod(picked)))
+
+    def arranged(self, x: Tensor) -> Tensor:
+        return x if self.order == tuple(range(x.ndim)) else permute(x, axes=self.order)
+
+
+def getitem(input: Tensor, key: Any) -> Tensor:
+    """`input[key]`."""
+    x, indices = _take_apart(input, key)
+    if not indices:
+        return x
+    picks = _Picks(x, indices)
+    return reshaped(ops.gather(reshaped(picks.arranged(x), picks.form), picks.index), picks.shape)
+
+
+def fitted(x: Tensor, value: Any, shape: Shape) -> Tensor:
+    """A value to be written into `x`: of its dtype, and known to broadcast to `shape`."""
+    if isinstance(value, Handle):
+        new = converted(check_tensor("assignment", value), x.dtype)
+    elif isinstance(value, (int, float)) and (x.dtype.kind not in "iu" or math.isfinite(value)):
+        new = scalar(value, x.dtype)
+    elif is_operand(value) or isinstance(value, (list, tuple)):
+        new = tensor(value, x.dtype)
+    else:
+        raise TypeError(f"cannot assign a {type(value).__name__} to a tensor")
+    while new.ndim > len(shape) and new.shape[0] == 1:
+        new = new[0]
+    if new.ndim > len(shape) or any(
+        n not in (1, m) for n, m in zip(new.shape[::-1], shape[::-1], strict=False)
+    ):
+        raise ShapeError(f"cannot write a value of shape {new.shape} into a place of shape {shape}")
+    return new
+
+
+def setitem(input: Tensor, key: Any, value: Any) -> None:
+    """`input[key] = value`."""
+    x, indices = _take_apart(input, key)
+    if not indices:
+        assign(x, fitted(x, value, x.shape))
+        return
+    axis, mask = indices[0]
+    if (
+        len(indices) == 1 and _is_mask(mask) and np.ndim(value) == 0
+    ):  # needs no numbers, so it compiles
+        mask = reshaped(mask, mask.shape + (1,) * (x.ndim - axis - mask.ndim)).to(x.device)
+        assign(x, x.masked_fill(mask, fitted(x, value, ())))
+        return
+    picks = _Picks(x, indices)
+    new = clone(fitted(x, value, picks.shape)).to(x.device)
+    new = reshaped(stretched(new, picks.shape), (*picks.index.shape, picks.form[2]))
+    if is_concrete(x) and is_concrete(new) and is_concrete(picks.flat) and x.is_contiguous():
+        if picks.order == tuple(range(x.ndim)):  # in place, so the cost is that of the part written
+            x._cell.buffer().reshape(picks.form)[:, picks.flat._value[0]] = new._value
+            return
+    arranged = picks.arranged(x)
+    whole = reshaped(ops.put(reshaped(arranged, picks.form), picks.index, new), arranged.shape)
+    assign(x, permute(whole, axes=tuple(map(picks.order.index, range(x.ndim)))))
+
+
+def take_along(x: Tensor, index: Tensor, axis: int) -> Tensor:
+    """`gather`, for an int64 index that has the shape of `x` on every other axis."""
+    x, index = moved(x, axis, x.ndim - 1), moved(index, axis, x.ndim - 1)
+    rows = math.prod(index.shape[:-1])
+    y = ops.gather(
+        reshape(x, shape=(rows, x.shape[-1], 1)), reshaped(index, (rows, index.shape[-1]))
+    )
+    return moved(reshape(y, shape=index.shape), x.ndim - 1, axis)
+
+
+def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """Pick along `dim`. For dim = 1, result[i, j] = input[i, index[i, j]]."""
+    axis, index = axis_of(dim, check_tensor("gather", input).ndim), as_index("gather", index)
+    if input.ndim == 0 or index.ndim == 0:
+        if max(input.ndim, index.ndim) > 1:
+            raise ShapeError(
+                f"gather: an index of shape {index.shape} does not fit shape {input.shape}"
+            )
+        return reshape(gather(input.flatten(), 0, index.flatten()), shape=index.shape)
+    kept = tuple(input.shape[k] if k == axis else n for k, n in enumerate(index.shape))
+    if index.ndim != input.ndim or any(map(operator.gt, kept, input.shape)):
+        raise ShapeError(
+            f"gather: an index of shape {index.shape} does not fit shape {input.shape}"
+        )
+    x = input if kept == input.shape else slice_(input, ranges=tuple(map(range, kept)))
+    return take_along(x, index, axis)

@@ -1,0 +1,258 @@
+"""Random numbers.
+
+A generator's whole state is one integer tensor, the key. A draw hashes the key, and then adds a
+constant to it. That is ordinary tensor arithmetic, so a compiled step draws what an eager one does.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.api import arguments
+from minigrad.api.arguments import as_dtype, check_tensor, floating, shape_of
+from minigrad.api.creation import Size, finish, like, zeros
+from minigrad.api.indexing import take_along
+from minigrad.compiler.composite import composite
+from minigrad.core.batch import Batch
+from minigrad.core.errors import DTypeError, ShapeError, TraceError
+from minigrad.core.handle import wrap
+from minigrad.core.spec import DType, Shape, float32, float64, int64, is_float
+from minigrad.core.state import state
+from minigrad.ops import special
+from minigrad.ops.indexing import check_index
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+def _key_of(seed: int) -> Any:
+    return special.mix(np.array([seed % 2**64], np.uint64)).view(int64).reshape(()).copy()
+
+
+class Generator:
+    """A stream of random numbers of its own. The same seed gives the same stream on every backend."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.device = arguments.device(device)
+        self._seed = 0
+        self._key = wrap(_key_of(0))
+
+    def manual_seed(self, seed: int) -> Generator:
+        """Start again from `seed`."""
+        self._seed = operator.index(seed)
+        self._key._touch().write(_key_of(self._seed))
+        return self
+
+    def seed(self) -> int:
+        """Start again from a seed that the operating system picks, and return it."""
+        return self.manual_seed(int.from_bytes(os.urandom(7), "little"))._seed
+
+    def initial_seed(self) -> int:
+        """The last seed given."""
+        return self._seed
+
+    def get_state(self) -> Tensor:
+        """A tensor from which `set_state` continues the stream."""
+        return self._key.clone()
+
+    def set_state(self, new_state: Tensor) -> Generator:
+        """Continue from what `get_state` returned."""
+        if check_tensor("set_state", new_state).shape != () or new_state.dtype != int64:
+            raise TypeError("set_state takes the tensor that get_state returned")
+        self._key.copy_(new_state)
+        return self
+
+
+@functools.cache
+def default_generator() -> Generator:
+    """The generator of every draw that names none. Until `manual_seed`, each run differs."""
+    generator = Generator()
+    generator.seed()
+    return generator
+
+
+def manual_seed(seed: int) -> Generator:
+    """Seed the default generator."""
+    return default_generator().manual_seed(seed)
+
+
+def get_rng_state() -> Tensor:
+    """The state of the default generator."""
+    return default_generator().get_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """Continue the default generator from what `get_rng_state` returned."""
+    default_generator().set_state(new_state)
+
+
+def next_key(generator: Generator | None = None) -> Tensor:
+    """The key for one draw. Under `vmap(randomness="different")`, each example gets its own."""
+    counter = (generator or default_generator())._key
+    key = counter._snapshot()
+    for trace in state.transforms:
+        if isinstance(trace, Batch) and trace.randomness == "error":
+            raise TraceError("random numbers inside vmap need randomness='different' or 'same'")
+        if isinstance(trace, Batch) and trace.randomness == "different":
+            key = trace.cover(special.random(key, shape=(trace.size,), dtype=int64, device="cpu"))
+    counter._touch().write((counter + 1)._value)
+    return key
+
+
+def _float_dtype(name: str, dtype: Any) -> DType:
+    result = as_dtype(dtype)
+    if not is_float(result):
+        raise DTypeError(f"{name} makes floating-point numbers, not {result}: use randint")
+    return result
+
+
+def uniform(key: Tensor, shape: Shape, dtype: DType, device: str | None) -> Tensor:
+    """Numbers in [0, 1), or in [0, 2^63) for int64."""
+    drawn = dtype if dtype in (int64, float64) else float32
+    return special.random(
+        key, shape=shape, dtype=drawn, device=str(arguments.device(device or "cpu"))
+    ).to(dtype)
+
+
+@composite
+def _normal(u: Tensor) -> Tensor:
+    """Box and Muller: two uniform numbers make a radius and an angle."""
+    return (-2 * (1 - u[0]).log()).sqrt() * (2 * math.pi * u[1]).cos()
+
+
+def rand(
+    *shape: Size,
+    size: Size | None = None,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Numbers drawn evenly from [0, 1)."""
+    wanted, dtype = shape_of(shape if size is None else [size]), _float_dtype("rand", dtype)
+    return finish(uniform(next_key(generator), wanted, dtype, device), requires_grad)
+
+
+def randn(
+    *shape: Size,
+    size: Size | None = None,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Numbers drawn from the normal distribution with mean 0 and variance 1."""
+    wanted, dtype = shape_of(shape if size is None else [size]), _float_dtype("randn", dtype)
+    u = uniform(
+        next_key(generator),
+        (2, math.prod(wanted)),
+        float64 if dtype == float64 else float32,
+        device,
+    )
+    return finish(_normal(u).to(dtype).reshape(wanted).clone(), requires_grad)
+
+
+def randint(
+    low: int = 0,
+    high: Any = None,
+    size: Any = None,
+    *,
+    generator: Generator | None = None,
+    dtype: Any = None,
+    device: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Whole numbers drawn evenly from [low, high). `randint(high, size)` starts at 0."""
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    if not isinstance(size, (tuple, list)):
+        raise TypeError(f"randint needs its size as a tuple, such as (3,), not {size!r}")
+    low, high = operator.index(low), operator.index(high)
+    if not 0 < high - low < 2**63:
+        raise RuntimeError(
+            f"randint needs low < high, less than 2^63 apart, and got {low} and {high}"
+        )
+    bits = uniform(next_key(generator), shape_of([size]), int64, device)
+    return finish((bits % (high - low) + low).to(as_dtype(dtype, int64)), requires_grad)
+
+
+def randperm(
+    n: int, *, generator: Generator | None = None, dtype: Any = None, device: str | None = None
+) -> Tensor:
+    """0 to n - 1, shuffled."""
+    return (
+        uniform(next_key(generator), shape_of([n]), int64, device)
+        .argsort()
+        .to(as_dtype(dtype, int64))
+    )
+
+
+def rand_like(input: Tensor, **options: Any) -> Tensor:
+    """`rand`, with the shape, dtype and device of `input`."""
+    return rand(input.shape, **like(input, options))
+
+
+def randn_like(input: Tensor, **options: Any) -> Tensor:
+    """`randn`, with the shape, dtype and device of `input`."""
+    return randn(input.shape, **like(input, options))
+
+
+def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options: Any) -> Tensor:
+    """`randint`, with the shape, dtype and device of `input`."""
+    return randint(low, high, input.shape, **like(input, options))
+
+
+def multinomial(
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw indices from each row, with chances in proportion to its entries."""
+    weights = floating("multinomial", input).detach().double()
+    if (
+        weights.ndim not in (1, 2)
+        or num_samples < 1
+        or weights.shape[-1] < (1 if replacement else num_samples)
+    ):
+        raise ShapeError(
+            f"multinomial cannot draw {num_samples} from each row of shape {weights.shape}"
+            f"{'' if replacement else ' without replacement=True'}"
+        )
+    # Bad weights become an index out of range, a check that also works inside a compiled step.
+    enough = (weights > 0).sum(-1) >= (1 if replacement else num_samples)
+    valid = enough & ((weights >= 0) & (weights < math.inf)).all(-1)
+    if state.staging is None and not state.transforms and not valid.all():
+        raise RuntimeError(
+            "multinomial needs weights that are finite and not negative, with enough of them above 0 "
+            "in each row: pass probabilities (softmax), not logits"
+        )
+    draw = _with_replacement if replacement else _without_replacement
+    drawn = draw(weights, num_samples, next_key(generator)).masked_fill(~valid[..., None], -1)
+    return check_index(drawn, size=weights.shape[-1], what="multinomial got bad weights: index")
+
+
+def _without_replacement(weights: Tensor, count: int, key: Tensor) -> Tensor:
+    """A race: each index waits an exponential time at the rate of its weight."""
+    waits = -(1 - uniform(key, weights.shape, float64, weights.device)).log() / weights
+    return waits.masked_fill(weights == 0, math.inf).topk(count, largest=False).indices
+
+
+def _with_replacement(weights: Tensor, count: int, key: Tensor) -> Tensor:
+    """Bisect the running sum for a uniform point on it."""
+    edges, n = weights.cumsum(-1), weights.shape[-1]
+    point = uniform(key, (*weights.shape[:-1], count), float64, weights.device) * edges[..., -1:]
+    passed = zeros(point.shape, dtype=int64, device=weights.device)  # edges at or below the point
+    for bit in reversed(range(n.bit_length())):
+        further = (passed + 2**bit).clamp(max=n)
+        passed = further.where(take_along(edges, further - 1, edges.ndim - 1) <= point, passed)
+    return passed

@@ -1,0 +1,274 @@
+"""Functions that run along axes: sums, extremes, norms and softmax."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from minigrad.api import arithmetic
+from minigrad.api.arguments import (
+    Dims,
+    as_dtype,
+    axes_of,
+    axis_of,
+    check_tensor,
+    floating,
+    numpy_keywords,
+)
+from minigrad.api.indexing import take_along
+from minigrad.compiler.composite import composite
+from minigrad.core.errors import warn
+from minigrad.core.handle import Handle
+from minigrad.core.primitive import Primitive
+from minigrad.core.spec import Shape, Spec, bool_, int64, is_float
+from minigrad.ops import linear, special
+from minigrad.ops.elementwise import converted, stop_gradient
+from minigrad.ops.linear import along, filled, reduced, reshape, reshaped
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+class ValuesAndIndices(NamedTuple):
+    """Chosen elements, and where they were found."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def _squeezed(y: Tensor, axes: Shape, keepdim: bool) -> Tensor:
+    return (
+        y
+        if keepdim
+        else reshaped(y, tuple(n for axis, n in enumerate(y.shape) if axis not in axes))
+    )
+
+
+def _reduce(primitive: Primitive, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    axes = axes_of(dim, check_tensor(primitive.name, x).ndim)
+    return _squeezed(primitive(x, axes=axes), axes, keepdim) if axes else x.clone()
+
+
+def _widened(name: str, x: Tensor, dtype: Any) -> Tensor:
+    """Integers are added up as int64."""
+    x = converted(check_tensor(name, x), as_dtype(dtype, x.dtype))
+    return x if is_float(x.dtype) else converted(x, int64)
+
+
+def _count(x: Tensor, dim: Dims) -> int:
+    return math.prod(x.shape[axis] for axis in axes_of(dim, x.ndim))
+
+
+@numpy_keywords
+def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The sum along `dim`, or of everything."""
+    total = _reduce(linear.sum_, _widened("sum", input, dtype), dim, keepdim)
+    return converted(total, as_dtype(dtype, total.dtype))
+
+
+@numpy_keywords
+def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The average along `dim`, or of everything."""
+    x = floating("mean", input if dtype is None else input.to(dtype))
+    return _reduce(linear.sum_, x, dim, keepdim) / _count(x, dim)
+
+
+@numpy_keywords
+def prod(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The product along `dim`, or of everything."""
+    x = _widened("prod", input, dtype).clone()
+    axes = axes_of(dim, x.ndim)
+    for axis in axes:  # multiply halves together: the product rule then copes with zeros
+        while (n := x.shape[axis]) != 1:
+            if n % 2 or n == 0:
+                one = filled(Spec(reduced(Spec.of(x), (axis,)), x.dtype, x.device), 1)
+                x = linear.concatenate(x, one, axis=axis)
+            else:
+                left, right = (along(x.shape, axis, r) for r in (range(n // 2), range(n // 2, n)))
+                x = linear.slice_(x, ranges=left) * linear.slice_(x, ranges=right)
+    return converted(_squeezed(x, axes, keepdim), as_dtype(dtype, x.dtype))
+
+
+@numpy_keywords
+def var(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Tensor:
+    """sum((x - mean)^2) / (n - correction). The correction is 1, or 0 with `unbiased=False`."""
+    if isinstance(dim, bool):
+        dim, unbiased = None, dim
+    x = floating("var", input)
+    freedom = _count(x, dim) - (int(unbiased is not False) if correction is None else correction)
+    if freedom <= 0:
+        warn(f"the variance of {_count(x, dim)} element(s) has no degrees of freedom")
+    return sum((x - mean(x, dim, True)).square(), dim, keepdim) / (freedom if freedom > 0 else 0)
+
+
+def _root(x: Tensor, p: float = 2) -> Tensor:
+    """x^(1/p), with a slope of 0 at 0 where the formula has infinity."""
+    zero = x == 0
+    return (x.masked_fill(zero, 1) ** (1 / p)).masked_fill(zero, 0)
+
+
+def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """The square root of `var`, with the same arguments."""
+    return _root(var(input, *args, **kwargs))
+
+
+@numpy_keywords
+def norm(
+    input: Tensor, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
+) -> Tensor:
+    """sum(|x|^p)^(1/p) along `dim`, or of everything. "fro" is p = 2."""
+    x = floating("norm", input)
+    if p in ("fro", None, 2):
+        return _root(sum(x.square(), dim, keepdim))
+    if isinstance(p, str) or p is None:
+        raise ValueError(f"norm takes a number or 'fro' as p, not {p!r}")
+    if math.isinf(p):
+        return (amax if p > 0 else amin)(x.abs(), dim, keepdim)
+    if p in (0, 1):
+        return sum(x.abs() if p else x.sign().abs(), dim, keepdim)
+    return (
+        _root(sum(x.abs() ** p, dim, keepdim), p)
+        if p > 0
+        else sum(x.abs() ** p, dim, keepdim) ** (1 / p)
+    )
+
+
+@numpy_keywords
+def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The largest element along `dim`. A tie shares the gradient evenly."""
+    return _reduce(special.amax, input, dim, keepdim)
+
+
+@numpy_keywords
+def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """The smallest element along `dim`. A tie shares the gradient evenly."""
+    return _reduce(special.amin, input, dim, keepdim)
+
+
+def _position(primitive: Primitive, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    ndim = check_tensor(primitive.name, x).ndim
+    axis = 0 if dim is None else axis_of(dim, ndim)
+    if dim is None or ndim == 0:
+        return reshape(
+            primitive(reshape(x, shape=(x.numel(),)), axis=0), shape=(1,) * (ndim * keepdim)
+        )
+    return _squeezed(primitive(x, axis=axis), (axis,), keepdim)
+
+
+@numpy_keywords
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """Where the first largest element is, along `dim` or in the flattened tensor."""
+    return _position(special.argmax, input, dim, keepdim)
+
+
+@numpy_keywords
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """Where the first smallest element is, along `dim` or in the flattened tensor."""
+    return _position(special.argmin, input, dim, keepdim)
+
+
+def _choose(primitive: Primitive, x: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    indices, axes = _position(primitive, x, dim, True), axes_of(dim, x.ndim)
+    values = take_along(x, indices, *axes) if axes else x.clone()
+    return ValuesAndIndices(_squeezed(values, axes, keepdim), _squeezed(indices, axes, keepdim))
+
+
+@numpy_keywords
+def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The largest element; along `dim`, the values and their indices; with a tensor, `maximum`."""
+    if isinstance(dim, Handle):
+        return arithmetic.maximum(input, check_tensor("max", dim))
+    return (
+        amax(input, None, keepdim) if dim is None else _choose(special.argmax, input, dim, keepdim)
+    )
+
+
+@numpy_keywords
+def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """The smallest element; along `dim`, the values and their indices; with a tensor, `minimum`."""
+    if isinstance(dim, Handle):
+        return arithmetic.minimum(input, check_tensor("min", dim))
+    return (
+        amin(input, None, keepdim) if dim is None else _choose(special.argmin, input, dim, keepdim)
+    )
+
+
+@numpy_keywords
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether some element is not zero."""
+    return sum(check_tensor("any", input).to(bool_), dim, keepdim) != 0
+
+
+@numpy_keywords
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether no element is zero."""
+    return sum(~check_tensor("all", input).to(bool_), dim, keepdim) == 0
+
+
+@numpy_keywords
+def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    """The running sum along `dim`."""
+    x = _widened("cumsum", input, dtype)
+    axis = axis_of(dim, x.ndim)
+    y = linear.cumsum(x, axis=axis, reverse=False) if x.ndim else x.clone()
+    return converted(y, as_dtype(dtype, y.dtype))
+
+
+def _peak(x: Tensor, axes: Shape) -> Tensor:
+    """The largest element. Taking it off keeps exp from overflowing, and cancels in the result."""
+    if 0 in x.shape:
+        return filled(Spec(reduced(Spec.of(x), axes), x.dtype, x.device), 0)
+    return amax(stop_gradient(x), axes, True)
+
+
+@composite
+def _logsumexp(x: Tensor, *, axes: Shape) -> Tensor:
+    peak = _peak(x, axes)
+    peak = peak.masked_fill(peak.isinf(), 0)
+    return sum((x - peak).exp(), axes, True).log() + peak
+
+
+@composite
+def _softmax(x: Tensor, *, axes: Shape) -> Tensor:
+    e = (x - _peak(x, axes)).exp()
+    return e * (1 / sum(e, axes, True))
+
+
+@composite
+def _log_softmax(x: Tensor, *, axes: Shape) -> Tensor:
+    z = x - _peak(x, axes)
+    return z - sum(z.exp(), axes, True).log()
+
+
+@numpy_keywords
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """log(sum(exp(x))), which never overflows."""
+    x = input if is_float(check_tensor("logsumexp", input).dtype) else input.float()
+    axes = axes_of(dim, x.ndim)
+    return _squeezed(_logsumexp(x, axes=axes), axes, keepdim)
+
+
+def _scores(name: str, x: Tensor, dim: int, dtype: Any) -> tuple[Tensor, Shape]:
+    x = floating(name, x if dtype is None else x.to(dtype))
+    return x, axes_of(axis_of(dim, x.ndim), x.ndim)
+
+
+@numpy_keywords
+def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """exp(x) / sum(exp(x)) along `dim`: scores as probabilities."""
+    x, axes = _scores("softmax", input, dim, dtype)
+    return _softmax(x, axes=axes)
+
+
+@numpy_keywords
+def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """x - logsumexp(x) along `dim`: scores as log-probabilities."""
+    x, axes = _scores("log_softmax", input, dim, dtype)
+    return _log_softmax(x, axes=axes)

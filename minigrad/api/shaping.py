@@ -1,0 +1,270 @@
+"""Functions that rearrange elements. Those that are views in PyTorch are views here."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.api.arguments import (
+    Dims,
+    axes_of,
+    axis_of,
+    check_tensor,
+    constant,
+    integers,
+    numpy_keywords,
+    promote,
+)
+from minigrad.api.views import as_view, clone, layout_of
+from minigrad.core.errors import ShapeError
+from minigrad.core.spec import Shape
+from minigrad.ops import linear
+from minigrad.ops.linear import along, reshaped
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+def _resolved(x: Tensor, requested: Shape) -> Shape:
+    """Work out the one length that may be given as -1."""
+    size, known = math.prod(x.shape), math.prod(n for n in requested if n != -1)
+    shape = tuple(size // known if n == -1 and known else n for n in requested)
+    if requested.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != size:
+        raise ShapeError(f"cannot reshape {x.shape}, which has {size} elements, to {requested}")
+    return shape
+
+
+def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
+    """The same elements in a new shape: a view if strides allow it, else a copy."""
+    shape = _resolved(check_tensor("reshape", input), integers(sizes if shape is None else shape))
+    layout = layout_of(input).reshape(shape)
+    if layout is None:
+        return linear.reshape(clone(input), shape=shape)
+    return as_view(linear.reshape(input, shape=shape), input, layout)
+
+
+def view(input: Tensor, *shape: Any) -> Tensor:
+    """`reshape`, but an error where that would copy."""
+    if layout_of(input).reshape(_resolved(input, integers(shape))) is None:
+        raise ShapeError(
+            f"a tensor of shape {input.shape} with strides {layout_of(input).strides} cannot be "
+            f"viewed as {integers(shape)}: use reshape(), or call contiguous() first"
+        )
+    return reshape(input, *shape)
+
+
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the axes from `start_dim` to `end_dim` into one."""
+    shape = check_tensor("flatten", input).shape
+    start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
+    if start >= end:
+        raise ShapeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
+    return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+
+
+@numpy_keywords
+def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+    """Drop the axes of length 1, or those of them that `dim` names."""
+    axes = () if dim in ((), []) else axes_of(dim, check_tensor("squeeze", input).ndim)
+    return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
+
+
+@numpy_keywords
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert an axis of length 1."""
+    axis = axis_of(dim, check_tensor("unsqueeze", input).ndim + 1)
+    return reshape(input, (*input.shape[:axis], 1, *input.shape[axis:]))
+
+
+def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """A view with the axes in a new order."""
+    ndim, dims = check_tensor("permute", input).ndim, integers(order if dims is None else dims)
+    axes = tuple([axis_of(dim, ndim) for dim in dims])
+    if sorted(axes) != list(range(ndim)):
+        raise ShapeError(f"permute: {dims} does not name each axis of shape {input.shape} once")
+    return as_view(linear.permute(input, axes=axes), input, layout_of(input).permute(axes))
+
+
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """A view with two axes swapped."""
+    ndim = check_tensor("transpose", input).ndim
+    a, b = axis_of(dim0, ndim), axis_of(dim1, ndim)
+    return permute(input, [b if axis == a else a if axis == b else axis for axis in range(ndim)])
+
+
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. A vector stays as it is."""
+    if check_tensor("t", input).ndim > 2:
+        raise ShapeError(
+            f"t() is for matrices, and this tensor has shape {input.shape}: use transpose"
+        )
+    return transpose(input, 0, -1)
+
+
+def expand(input: Tensor, *sizes: Any) -> Tensor:
+    """A view in which axes of length 1 are stretched, with no copy. -1 keeps a length."""
+    wanted = integers(sizes)
+    padded = (-1,) * (len(wanted) - input.ndim) + input.shape
+    shape = tuple(have if n == -1 else n for have, n in zip(padded, wanted, strict=False))
+    fits = all(n >= 0 and have in (n, 1, -1) for have, n in zip(padded, shape, strict=False))
+    if len(wanted) < input.ndim or not fits:
+        raise ShapeError(
+            f"cannot expand shape {input.shape} to {wanted}: only a length of 1 stretches"
+        )
+    return as_view(linear.broadcast(input, shape=shape), input, layout_of(input).broadcast(shape))
+
+
+def repeat(input: Tensor, *repeats: Any) -> Tensor:
+    """A copy, tiled so many times along each axis."""
+    counts = integers(repeats)
+    if len(counts) < input.ndim or min(counts, default=0) < 0:
+        raise ShapeError(
+            f"repeat needs a count, 0 or more, for each axis of {input.shape}, and got {counts}"
+        )
+    pairs = list(zip(counts, (1,) * (len(counts) - input.ndim) + input.shape, strict=True))
+    spaced = reshaped(clone(input), tuple(k for _, n in pairs for k in (1, n)))
+    tiled = linear.broadcast(spaced, shape=tuple(itertools.chain(*pairs)))
+    return linear.reshape(tiled, shape=tuple(count * n for count, n in pairs))
+
+
+def contiguous(input: Tensor) -> Tensor:
+    """The tensor itself if its elements lie in order, else a copy in which they do."""
+    return input if layout_of(input).is_dense else clone(input)
+
+
+def sliced(x: Tensor, ranges: tuple[range, ...], shape: Shape | None = None) -> Tensor:
+    """The view of one range of each axis. `shape` may drop or add axes of length 1."""
+    y, layout = linear.slice_(x, ranges=ranges), layout_of(x).slice(ranges)
+    if shape is not None and shape != y.shape:
+        y, layout = linear.reshape(y, shape=shape), layout.reshape(shape) or layout
+    return as_view(y, x, layout)
+
+
+def _real_axis(name: str, x: Tensor, dim: int) -> int:
+    if check_tensor(name, x).ndim == 0:
+        raise ShapeError(f"{name} needs a tensor with at least one axis")
+    return axis_of(dim, x.ndim)
+
+
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """The view of `length` elements along `dim`, from `start`."""
+    axis = _real_axis("narrow", input, dim)
+    first = start + input.shape[axis] if start < 0 else start
+    if not 0 <= first <= first + length <= input.shape[axis]:
+        raise ShapeError(
+            f"narrow: {length} elements from {start} do not fit dim {dim} of {input.shape}"
+        )
+    return sliced(input, along(input.shape, axis, range(first, first + length)))
+
+
+def split(
+    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views of consecutive pieces along `dim`: all of one size, or of the listed sizes."""
+    n, sizes = tensor.shape[_real_axis("split", tensor, dim)], split_size_or_sections
+    if not isinstance(sizes, Sequence):
+        sizes = (
+            [min(sizes, n - start) for start in range(0, max(n, 1), sizes)]
+            if sizes > 0
+            else [sizes]
+        )
+    if sum(sizes) != n:
+        raise ShapeError(
+            f"split: sizes {list(sizes)} do not add up to {n}, the length of dim {dim}"
+        )
+    starts = itertools.accumulate(sizes, initial=0)
+    return tuple(
+        narrow(tensor, dim, start, size) for start, size in zip(starts, sizes, strict=False)
+    )
+
+
+@numpy_keywords
+def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+    """At most `chunks` views of equal size along `dim`; the last may be smaller."""
+    if chunks < 1:
+        raise ShapeError(f"chunk needs at least one piece, not {chunks}")
+    n = input.shape[_real_axis("chunk", input, dim)]
+    return split(input, -(-n // chunks) if n else [0] * chunks, dim)
+
+
+@numpy_keywords
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each slice along `dim`, without that axis."""
+    axis, shape = _real_axis("unbind", input, dim), input.shape
+    rest = shape[:axis] + shape[axis + 1 :]
+    return tuple(
+        sliced(input, along(shape, axis, range(i, i + 1)), rest) for i in range(shape[axis])
+    )
+
+
+def _parts(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
+    if not isinstance(tensors, (list, tuple)) or not tensors:
+        raise TypeError(f"{name} takes a list of one or more tensors, not {tensors!r:.60}")
+    return [check_tensor(name, x) for x in tensors]
+
+
+@numpy_keywords
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors along an axis that they have."""
+    parts = promote("cat", *_parts("cat", tensors))
+    parts = [
+        x for x in parts if x.shape != (0,)
+    ] or parts  # tensor([]) joins anything, as in PyTorch
+    return linear.concatenate(*parts, axis=_real_axis("cat", parts[0], dim))
+
+
+@numpy_keywords
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis."""
+    parts = _parts("stack", tensors)
+    shape = parts[0].shape
+    for i, x in enumerate(parts):
+        if x.shape != shape:
+            raise ShapeError(f"stack: tensor 0 has shape {shape}, but tensor {i} has {x.shape}")
+    axis = axis_of(dim, len(shape) + 1)
+    return cat([linear.reshape(x, shape=(*shape[:axis], 1, *shape[axis:])) for x in parts], axis)
+
+
+def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
+    """A copy with the order reversed along `dims`."""
+    dims = integers(axes if dims is None else dims)
+    flipped = axes_of(dims, check_tensor("flip", input).ndim) if dims else ()
+    ranges = tuple(range(n)[:: -1 if axis in flipped else 1] for axis, n in enumerate(input.shape))
+    return clone(sliced(input, ranges))
+
+
+def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tensor:
+    """Shift along `dims`; what falls off one end comes back at the other."""
+    if dims is None or dims in ((), []):
+        return linear.reshape(roll(flatten(input), shifts, 0), shape=input.shape)
+    steps, axes = integers([shifts]), integers([dims])
+    if len(steps) != len(axes):
+        raise ShapeError(f"roll: shifts {steps} and dims {axes} must have the same length")
+    for shift, dim in zip(steps, axes, strict=True):
+        n = input.shape[_real_axis("roll", input, dim)]
+        tail = shift % max(n, 1)
+        input = linear.concatenate(
+            *split(input, [n - tail, tail], dim)[::-1], axis=dim % input.ndim
+        )
+    return input
+
+
+def _band(name: str, x: Tensor, diagonal: int) -> Tensor:
+    """Where column - row <= diagonal."""
+    if check_tensor(name, x).ndim < 2:
+        raise ShapeError(f"{name} needs a matrix, and this tensor has shape {x.shape}")
+    return constant(np.tri(*x.shape[-2:], k=diagonal, dtype=bool), x.device)
+
+
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The lower triangle of each matrix, with zeros above it."""
+    return input.masked_fill(~_band("tril", input, diagonal), 0)
+
+
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """The upper triangle of each matrix, with zeros below it."""
+    return input.masked_fill(_band("triu", input, diagonal - 1), 0)

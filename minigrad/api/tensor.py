@@ -1,0 +1,365 @@
+"""`Tensor`: a handle, with the functions of this package as its methods and operators."""
+
+from __future__ import annotations
+
+import builtins
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from minigrad.api import (
+    arguments,
+    arithmetic,
+    conversion,
+    creation,
+    gradients,
+    indexing,
+    inplace,
+    ordering,
+    printing,
+    products,
+    random,
+    reductions,
+    shaping,
+    views,
+)
+from minigrad.api.inplace import in_place
+from minigrad.core import spec
+from minigrad.core.errors import DTypeError
+from minigrad.core.handle import Handle
+from minigrad.core.reverse import Node
+
+Operator = Callable[["Tensor", Any], "Tensor"]
+_DEVICES = {name: arguments.device(name) for name in ("cpu", "cuda")}
+
+
+def _operator(function: Callable[..., Tensor], reflected: bool = False) -> Operator:
+    def method(self: Tensor, other: Any) -> Tensor:
+        if not arguments.is_operand(other):
+            return NotImplemented  # type: ignore[no-any-return]
+        return function(other, self) if reflected else function(self, other)
+
+    return method
+
+
+def _matmul(a: Any, b: Any) -> Tensor:
+    return products.matmul(
+        *(creation.tensor(x) if isinstance(x, np.ndarray) else x for x in (a, b))
+    )
+
+
+class Tensor(Handle):
+    """An array of numbers that can record how it was computed.
+
+    `Tensor(data)` makes a float32 tensor, and `Tensor(2, 3)` one of that shape; `mg.tensor` is the
+    usual way. Most functions of `minigrad` are also methods: `x.sum(0)` is `mg.sum(x, 0)`.
+    """
+
+    __array_priority__ = 1000  # `array + tensor` comes to us, so that the gradient is kept
+
+    def __init__(self, *data: Any) -> None:
+        if data and builtins.all(isinstance(n, builtins.int) for n in data):
+            made = creation.zeros(data)
+        elif len(data) <= 1 and not (data and isinstance(data[0], builtins.float)):
+            made = creation.tensor(data[0] if data else [], spec.float32)
+        else:
+            raise TypeError(
+                "Tensor() takes one list of numbers, or the lengths of a shape: use mg.tensor"
+            )
+        self._cell, self._born, self._own_node = made._cell, made._born, None
+
+    # What it is
+
+    @property
+    def device(self) -> arguments.device:
+        """Where the numbers are."""
+        return _DEVICES[self._cell.device]
+
+    @property
+    def is_cuda(self) -> builtins.bool:
+        """Whether the numbers are on the GPU."""
+        return self._cell.device == "cuda"
+
+    def size(self, dim: builtins.int | None = None) -> Any:
+        """The shape, or the length of one axis."""
+        return self.shape if dim is None else self.shape[arguments.axis_of(dim, self.ndim)]
+
+    def dim(self) -> builtins.int:
+        """The number of axes."""
+        return self.ndim
+
+    def numel(self) -> builtins.int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    nelement = numel
+
+    def element_size(self) -> builtins.int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    def stride(self, dim: builtins.int | None = None) -> Any:
+        """How many elements apart the neighbours along each axis, or along `dim`, lie in memory."""
+        strides = views.layout_of(self).strides
+        return strides if dim is None else strides[arguments.axis_of(dim, self.ndim)]
+
+    def is_contiguous(self) -> builtins.bool:
+        """Whether the elements lie in memory one after another, in order."""
+        return views.layout_of(self).is_dense
+
+    def is_floating_point(self) -> builtins.bool:
+        """Whether the dtype is one that has gradients."""
+        return spec.is_float(self.dtype)
+
+    # Gradients
+
+    @property
+    def requires_grad(self) -> builtins.bool:
+        """Whether operations on this tensor are recorded."""
+        return gradients.requires_grad(self)
+
+    @requires_grad.setter
+    def requires_grad(self, value: builtins.bool) -> None:
+        gradients.requires_grad_(self, value)
+
+    @property
+    def grad_fn(self) -> Node | None:
+        """The node of the operation that made this tensor; None for a leaf."""
+        return None if type(self._node) is Node else self._node
+
+    @property
+    def is_leaf(self) -> builtins.bool:
+        """Whether the graph starts here."""
+        return self.grad_fn is None
+
+    @property
+    def data(self) -> Tensor:
+        """The same memory outside the graph. Assigning to it makes this tensor share another's."""
+        return views.detach(self)
+
+    @data.setter
+    def data(self, value: Tensor) -> None:
+        if (
+            not arguments.check_tensor(".data", value).is_floating_point()
+            and self._node is not None
+        ):
+            raise DTypeError(f"the .data of a tensor that requires grad cannot be {value.dtype}")
+        views.set_data(self, value)
+
+    grad: Any = property(gradients.get_grad, gradients.set_grad)
+    requires_grad_ = gradients.requires_grad_
+    retain_grad = gradients.retain_grad
+    register_hook = gradients.register_hook
+    backward = gradients.backward
+    detach = views.detach
+    clone = views.clone
+
+    # Conversions
+
+    item = conversion.item
+    tolist = conversion.tolist
+    numpy = conversion.numpy
+    to = conversion.to
+    __deepcopy__ = conversion.deepcopy
+    __reduce__ = conversion.reduce
+    __repr__ = printing.to_text
+
+    def cpu(self) -> Tensor:
+        """This tensor on the CPU."""
+        return self.to("cpu")
+
+    def cuda(self, device: Any = None, non_blocking: builtins.bool = False) -> Tensor:
+        """This tensor on the GPU."""
+        return self.to("cuda" if device in (None, 0) else str(device))
+
+    def float(self) -> Tensor:
+        """This tensor as float32."""
+        return self.to(spec.float32)
+
+    def double(self) -> Tensor:
+        """This tensor as float64."""
+        return self.to(spec.float64)
+
+    def long(self) -> Tensor:
+        """This tensor as int64."""
+        return self.to(spec.int64)
+
+    def int(self) -> Tensor:
+        """This tensor as int32."""
+        return self.to(spec.int32)
+
+    def bool(self) -> Tensor:
+        """Where this tensor is not zero."""
+        return self.to(spec.bool_)
+
+    def type(self, dtype: Any) -> Tensor:
+        """This tensor as `dtype`."""
+        return self.to(dtype=dtype)
+
+    def type_as(self, other: Tensor) -> Tensor:
+        """This tensor with the dtype and device of another."""
+        return self.to(other)
+
+    def __array__(
+        self, dtype: Any = None, copy: builtins.bool | None = None
+    ) -> np.ndarray[Any, Any]:
+        return np.array(self.numpy(), dtype, copy=copy)
+
+    def __bool__(self) -> builtins.bool:
+        return builtins.bool(conversion.number(self, "`if tensor:`"))
+
+    def __float__(self) -> builtins.float:
+        return builtins.float(conversion.number(self, "float()"))
+
+    def __int__(self) -> builtins.int:
+        return builtins.int(conversion.number(self, "int()"))
+
+    def __index__(self) -> builtins.int:
+        if self.is_floating_point() or self.numel() != 1:
+            raise TypeError("only an integer tensor with one element can stand for an int")
+        return builtins.int(self)
+
+    def __format__(self, style: str) -> str:
+        return (
+            format(self.item(), style)
+            if style or (self.ndim == 0 and views.is_concrete(self.detach()))
+            else repr(self)
+        )
+
+    def __len__(self) -> builtins.int:
+        if self.ndim == 0:
+            raise TypeError("a 0-d tensor has no length and no rows: use .item()")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: Any) -> builtins.bool:
+        return builtins.bool(self.eq(value).any())
+
+    # Operators
+
+    # fmt: off
+    __add__,      __radd__      = _operator(arithmetic.add),          _operator(arithmetic.add, True)
+    __sub__,      __rsub__      = _operator(arithmetic.sub),          _operator(arithmetic.sub, True)
+    __mul__,      __rmul__      = _operator(arithmetic.mul),          _operator(arithmetic.mul, True)
+    __truediv__,  __rtruediv__  = _operator(arithmetic.div),          _operator(arithmetic.div, True)
+    __floordiv__, __rfloordiv__ = _operator(arithmetic.floor_divide), _operator(arithmetic.floor_divide, True)
+    __mod__,      __rmod__      = _operator(arithmetic.remainder),    _operator(arithmetic.remainder, True)
+    __pow__,      __rpow__      = _operator(arithmetic.pow),          _operator(arithmetic.pow, True)
+    __matmul__,   __rmatmul__   = _operator(_matmul),                 _operator(_matmul, True)
+    __and__ = __rand__ = _operator(arithmetic.bitwise_and)
+    __or__  = __ror__  = _operator(arithmetic.bitwise_or)
+    __xor__ = __rxor__ = _operator(arithmetic.bitwise_xor)
+    __lt__, __le__ = _operator(arithmetic.lt), _operator(arithmetic.le)
+    __gt__, __ge__ = _operator(arithmetic.gt), _operator(arithmetic.ge)
+    # fmt: on
+    __eq__: Operator = _operator(arithmetic.eq)  # type: ignore[assignment]
+    __ne__: Operator = _operator(arithmetic.ne)  # type: ignore[assignment]
+    __hash__ = object.__hash__
+    __neg__, __abs__, __invert__ = arithmetic.neg, arithmetic.abs, arithmetic.bitwise_not
+    __getitem__, __setitem__ = indexing.getitem, indexing.setitem
+
+    def __pos__(self) -> Tensor:
+        return self
+
+    # In place
+
+    add_ = __iadd__ = in_place("add_", arithmetic.add)
+    sub_ = __isub__ = in_place("sub_", arithmetic.sub)
+    mul_ = __imul__ = in_place("mul_", arithmetic.mul)
+    div_ = __itruediv__ = in_place("div_", arithmetic.div)
+    pow_ = __ipow__ = in_place("pow_", arithmetic.pow)
+    __ifloordiv__ = in_place("//=", arithmetic.floor_divide)
+    __imod__ = in_place("%=", arithmetic.remainder)
+    __iand__ = in_place("&=", arithmetic.bitwise_and)
+    __ior__ = in_place("|=", arithmetic.bitwise_or)
+    __ixor__ = in_place("^=", arithmetic.bitwise_xor)
+    clamp_ = in_place("clamp_", arithmetic.clamp)
+    masked_fill_ = in_place("masked_fill_", arithmetic.masked_fill)
+    relu_ = in_place("relu_", arithmetic.relu)
+    copy_, fill_, zero_ = inplace.copy_, inplace.fill_, inplace.zero_
+    normal_, uniform_ = inplace.normal_, inplace.uniform_
+
+    # Elementwise
+
+    add, sub, mul, div, pow = (
+        arithmetic.add,
+        arithmetic.sub,
+        arithmetic.mul,
+        arithmetic.div,
+        arithmetic.pow,
+    )
+    neg, abs, sign, square = arithmetic.neg, arithmetic.abs, arithmetic.sign, arithmetic.square
+    sqrt, rsqrt, reciprocal = arithmetic.sqrt, arithmetic.rsqrt, arithmetic.reciprocal
+    exp, expm1, erf = arithmetic.exp, arithmetic.expm1, arithmetic.erf
+    log, log1p, log2, log10 = arithmetic.log, arithmetic.log1p, arithmetic.log2, arithmetic.log10
+    sin, cos, tanh = arithmetic.sin, arithmetic.cos, arithmetic.tanh
+    sigmoid, relu = arithmetic.sigmoid, arithmetic.relu
+    floor, ceil, round = arithmetic.floor, arithmetic.ceil, arithmetic.round
+    floor_divide, remainder = arithmetic.floor_divide, arithmetic.remainder
+    maximum, minimum = arithmetic.maximum, arithmetic.minimum
+    clamp = clip = arithmetic.clamp
+    masked_fill = arithmetic.masked_fill
+    eq, ne, lt = arithmetic.eq, arithmetic.ne, arithmetic.lt
+    le, gt, ge = arithmetic.le, arithmetic.gt, arithmetic.ge
+    isnan, isinf, isfinite = arithmetic.isnan, arithmetic.isinf, arithmetic.isfinite
+    isclose, allclose, equal = arithmetic.isclose, arithmetic.allclose, arithmetic.equal
+
+    def where(self, condition: Tensor, other: arguments.Operand) -> Tensor:
+        """This tensor where the condition holds, else `other`."""
+        return arithmetic.where(condition, self, other)  # type: ignore[no-any-return]
+
+    # Along axes
+
+    sum, mean, prod = reductions.sum, reductions.mean, reductions.prod
+    var, std, norm = reductions.var, reductions.std, reductions.norm
+    max, min, amax, amin = reductions.max, reductions.min, reductions.amax, reductions.amin
+    argmax, argmin = reductions.argmax, reductions.argmin
+    all, any, cumsum = reductions.all, reductions.any, reductions.cumsum
+    logsumexp, softmax, log_softmax = (
+        reductions.logsumexp,
+        reductions.softmax,
+        reductions.log_softmax,
+    )
+    sort, argsort, topk = ordering.sort, ordering.argsort, ordering.topk
+    bincount, histogram = ordering.bincount, ordering.histogram
+    multinomial = random.multinomial
+
+    # Shapes
+
+    reshape, view, flatten = shaping.reshape, shaping.view, shaping.flatten
+    squeeze, unsqueeze = shaping.squeeze, shaping.unsqueeze
+    permute, transpose, t = shaping.permute, shaping.transpose, shaping.t
+    expand, repeat, contiguous = shaping.expand, shaping.repeat, shaping.contiguous
+    narrow, split, chunk, unbind = shaping.narrow, shaping.split, shaping.chunk, shaping.unbind
+    flip, roll, tril, triu = shaping.flip, shaping.roll, shaping.tril, shaping.triu
+    gather, nonzero = indexing.gather, indexing.nonzero
+
+    def view_as(self, other: Tensor) -> Tensor:
+        """A view with the shape of `other`."""
+        return self.view(other.shape)
+
+    def expand_as(self, other: Tensor) -> Tensor:
+        """A view stretched to the shape of `other`."""
+        return self.expand(other.shape)
+
+    @property
+    def T(self) -> Tensor:
+        """A view with the axes in reverse order."""
+        return self.permute(range(self.ndim)[::-1])
+
+    @property
+    def mT(self) -> Tensor:
+        """A view with the last two axes swapped."""
+        return self.transpose(-2, -1)
+
+    # Products
+
+    matmul, mm, bmm = products.matmul, products.mm, products.bmm
+    dot, outer = products.dot, products.outer
+
+
+Handle._public_class = Tensor

@@ -1,0 +1,232 @@
+"""Views, and writing through them.
+
+A view holds no value. It holds another cell and a `Layout`, works out its value from that cell's
+whenever it is read, and writes back into it. So `x[0][1] = 5` changes `x`, and a view never keeps
+an old buffer alive.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from minigrad.core.cell import Cell, Shared
+from minigrad.core.dispatch import Tracer
+from minigrad.core.errors import TraceError
+from minigrad.core.grad_mode import enable_grad
+from minigrad.core.handle import Handle, wrap
+from minigrad.core.layout import Layout
+from minigrad.core.reverse import TAPE, Node, Reverse
+from minigrad.core.state import state
+from minigrad.ops.elementwise import stop_gradient
+from minigrad.ops.indexing import column, positions, put, strided
+from minigrad.ops.linear import reshape, reshaped, stretched
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+class ViewCell(Cell):
+    """A window on the cell `root`. If it is `detached`, no derivative passes through it."""
+
+    __slots__ = ("_root", "detached", "layout", "memo")
+
+    def __init__(self, root: Cell, layout: Layout, detached: bool = False) -> None:
+        self._root, self.layout, self.detached = root, layout, detached
+        self.shape, self.dtype = layout.shape, root.dtype
+        self.memo: tuple[Any, Any] = (None, None)  # a traced root value, and the view of it
+
+    @property
+    def root(self) -> Cell:
+        return self._root
+
+    @property
+    def trace(self) -> Any:  # type: ignore[override]
+        return self._root.trace
+
+    @property
+    def value(self) -> Any:  # type: ignore[override]
+        return self.read()
+
+    def read(self) -> Any:
+        root = self._root
+        value = root.read()
+        if state.staging is None and root.trace is None:
+            if not value.flags.c_contiguous:
+                value = root.value = value.copy(order="C")
+            return self.layout.over(value)
+        if self.memo[0] is not value or state.staging is not None and not hasattr(value, "owner"):
+            with enable_grad():
+                seen = _look(wrap(value), self.layout)
+                self.memo = value, (stop_gradient(seen) if self.detached else seen)._value
+        return self.memo[1]
+
+    def write(self, value: Any) -> None:
+        root = self._root
+        _check_no_repeats(self.layout)
+        if state.staging is None and root.trace is None and not hasattr(value, "owner"):
+            self.buffer()[...] = value
+        elif self.detached and root.trace in state.transforms:
+            raise TraceError(
+                "inside a transform, a traced tensor cannot be changed through .data or detach()"
+            )
+        else:
+            root.write(_with_part(wrap(root.read()), self.layout, wrap(value))._value)
+
+    def buffer(self) -> Any:
+        return self.layout.over(self._root.buffer())
+
+
+class ViewLink:
+    """A view's tie to the graph of its base: when that is written to, the view's node is stale."""
+
+    def __init__(self, base: Tensor) -> None:
+        self.base, self.writes = base, base._writes
+
+    def current_node(self, view: Handle) -> Node | None:
+        if self.writes != self.base._writes and self.base._cell is view._cell.root:
+            self.writes = self.base._writes
+            with enable_grad():
+                view._own_node = _look(self.base, layout_of(view))._node
+        return view._own_node
+
+
+def layout_of(x: Handle) -> Layout:
+    """Where the elements of `x` lie in its root cell."""
+    cell = x._cell
+    return cell.layout if isinstance(cell, ViewCell) else Layout.dense(cell.shape)
+
+
+def _is_whole(layout: Layout, root: Any) -> bool:
+    return layout.is_dense and math.prod(layout.shape) == math.prod(root.shape)
+
+
+def _look(root: Tensor, layout: Layout) -> Tensor:
+    return reshaped(root, layout.shape) if _is_whole(layout, root) else strided(root, layout=layout)
+
+
+def _with_part(root: Tensor, layout: Layout, part: Tensor) -> Tensor:
+    """The new value of `root`, when the view at `layout` becomes `part`."""
+    if _is_whole(layout, root):
+        return reshaped(part, root.shape)
+    whole = put(column(root), positions(layout, root.device), column(part))
+    return reshape(whole, shape=root.shape)
+
+
+def _check_no_repeats(layout: Layout) -> None:
+    if layout.repeats:
+        raise RuntimeError(
+            "several elements of this expanded tensor share one place: clone() it before writing"
+        )
+
+
+def _is_leaf(x: Tensor) -> bool:
+    return type(x._node) is Node
+
+
+def _graph_base(x: Tensor) -> Tensor:
+    """The tensor whose node stands for all of the memory that `x` looks into."""
+    if x._link is None and isinstance(x._cell, ViewCell) and x._own_node is None:
+        x._link = ViewLink(wrap(None, cell=x._cell.root))  # detached, so the graph starts afresh
+    return x if x._link is None else x._link.base
+
+
+def as_view(y: Tensor, x: Tensor, layout: Layout) -> Tensor:
+    """Make `y`, which a view primitive has just computed from `x`, a live view of it."""
+    source = x._cell
+    cell = ViewCell(source.root, layout, isinstance(source, ViewCell) and source.detached)
+    if y._cell.trace is not None:
+        cell.memo = cell.root.read(), y._cell.value
+    y._cell = cell
+    if TAPE.records or x._node is None:
+        y._link = ViewLink(_graph_base(x))
+    return y
+
+
+def detach(input: Tensor) -> Tensor:
+    """The same memory, cut off from the graph."""
+    cell = input._touch()
+    if state.transforms or state.staging is not None:
+        cell = ViewCell(cell.root, layout_of(input), detached=True)
+    return wrap(None, cell=cell)
+
+
+def clone(input: Tensor) -> Tensor:
+    """A copy that later writes do not reach. Gradients flow through it."""
+    copy = reshape(input, shape=input.shape)  # free: the value is shared until either is written
+    value = copy._cell.value
+    if copy._cell.trace is None and (type(value) is Shared or isinstance(input._cell, ViewCell)):
+        copy._cell.value = (value.__array__() if type(value) is Shared else value).copy(order="C")
+    return copy
+
+
+def is_concrete(x: Tensor) -> bool:
+    """Whether `x` can be changed as a plain array, because nothing is following it."""
+    return state.staging is None and x._cell.trace is None and not (TAPE.records and x._node)
+
+
+def assign(x: Tensor, new: Tensor) -> Tensor:
+    """Overwrite `x` with `new`, which has its dtype and broadcasts to its shape. All writes end here."""
+    cell = x._touch()
+    if isinstance(new._cell, ViewCell):
+        new = clone(new)  # it may look into x, and would hold x's buffer while we write
+    if new.device != x.device:
+        new = new.to(x.device)
+    new = stretched(new, x.shape)
+    if TAPE.records and (x._node or new._node):
+        _assign_in_graph(x, new)
+    else:
+        if cell.trace is not None:
+            _check_history_survives(cell.root.value)
+        cell.write(new._value)
+    return x
+
+
+def _check_history_survives(value: Any) -> None:
+    while isinstance(value, Tracer):
+        if isinstance(value.owner, Reverse) and not value.owner.records:
+            raise TraceError("inside grad, a traced tensor cannot be written to under no_grad")
+        value = value.inner._value
+
+
+def _assign_in_graph(x: Tensor, new: Tensor) -> None:
+    base = _graph_base(x)
+    if _is_leaf(base):
+        raise RuntimeError(
+            f"{'a view of ' * (base is not x)}a leaf tensor that requires grad cannot be changed "
+            "in place while gradients are recorded. Put the update under `with mg.no_grad():`."
+        )
+    if base._touch() is not x._cell.root:
+        raise RuntimeError(
+            "this view is older than an assignment to its base's .data: take it again"
+        )
+    if state.staging is not None and base._born < state.staging.level:
+        raise TraceError(
+            "inside jit, a value that requires grad cannot be written into a tensor from outside: "
+            "write value.detach(), or return the value"
+        )
+    if base is not x:
+        _check_no_repeats(layout_of(x))
+        new = _with_part(base, layout_of(x), new)
+    new = reshape(new, shape=new.shape)  # a node of the base's own, for its hooks and its .grad
+    base._cell.write(new._value)
+    old, base._own_node = base._own_node, new._node
+    base._writes += 1
+    if old is not None and old.holder is not None and new._node is not None:
+        old.holder, new._node.holder = None, old.holder  # retain_grad follows the tensor
+
+
+def set_data(x: Tensor, new: Tensor) -> None:
+    """`x.data = new`: from now on the two share their memory."""
+    old, cell = x._touch(), new._touch()
+    if cell.root is old.root and layout_of(new) == layout_of(x):
+        return  # the second half of `x.data -= step`
+    if cell.trace in state.transforms or old.trace in state.transforms:
+        raise TraceError(".data cannot be assigned inside a transform: use functional_call")
+    if x._link is not None or (x._node is not None and not _is_leaf(x)):
+        if x._node is not None and (isinstance(cell, ViewCell) or new.shape != x.shape):
+            raise RuntimeError(
+                "the .data of a tensor inside a graph cannot become a view or change shape"
+            )
+        x._own_node, x._link = x._node, None
+    x._cell = cell

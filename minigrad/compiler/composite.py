@@ -1,0 +1,107 @@
+"""Composites: small functions of primitives, such as a softmax, that eager mode runs as one plan.
+
+The Python body is the definition, and is what the reference backend and every transform see. A
+backend that compiles traces it once for each signature, and the tape then gets one node whose
+backward pass is compiled as well. That saves dispatching, and the memory of the temporaries.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from minigrad.compiler.differentiable import Pullback
+from minigrad.compiler.ir import Graph
+from minigrad.compiler.passes import lower
+from minigrad.compiler.staging import Staging
+from minigrad.core.handle import wrap
+from minigrad.core.spec import Spec
+from minigrad.core.state import TAPE_LEVEL, state
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+MOST_SIGNATURES = 512
+
+
+def composite(function: Function) -> Function:
+    """Mark `function(*tensors, **settings)`, which returns a tensor or a tuple of them.
+
+    Tensors (or None) are passed by position, and hashable settings by keyword. The function must
+    use no other tensors, and write to none.
+    """
+    cache: dict[Any, _Specialised] = {}
+
+    @functools.wraps(function)
+    def call(*operands: Tensor | None, **settings: Any) -> Any:
+        backend = state.backend
+        if not backend.compiles_composites or state.staging is not None:
+            return function(*operands, **settings)
+        records = state.muted < TAPE_LEVEL
+        key: list[Any] = [backend.name, *settings.items()]
+        arrays, nodes = [], []
+        for x in operands:
+            if x is None:
+                key.append(None)
+                continue
+            cell = x._cell
+            if cell.trace is not None:
+                return function(*operands, **settings)
+            array, node = cell.value, x._node if records else None
+            key += cell.shape, cell.dtype, type(array), node is None
+            arrays.append(array)
+            nodes.append(node)
+
+        signature = tuple(key)
+        found = cache.get(signature)
+        if found is None:
+            if len(cache) >= MOST_SIGNATURES:
+                cache.pop(next(iter(cache)), None)
+            found = cache[signature] = _Specialised(function, operands, settings, records)
+        results = [wrap(array) for array in backend.execute(found.executable, arrays)]
+        if found.pullback is not None:
+            known = dict(zip(found.inputs, zip(arrays, nodes, strict=True), strict=True))
+            found.pullback.attach(found.name, results, [node for node in nodes if node], known)
+        return tuple(results) if found.is_tuple else results[0]
+
+    return cast(Function, call)
+
+
+class _Specialised:
+    """A composite, compiled for one signature."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        operands: Sequence[Tensor | None],
+        settings: dict[str, Any],
+        records: bool,
+    ) -> None:
+        self.name = function.__name__.strip("_")
+        wanted = [
+            None if x is None else (Spec.of(x._cell), records and x._node is not None)
+            for x in operands
+        ]
+        staging = Staging()
+        with staging.opened():
+            state.muted = 0
+            tensors = [None if pair is None else staging.parameter(*pair) for pair in wanted]
+            given = [x for x in tensors if x is not None]
+            self.inputs = [x._value for x in given]
+            result = function(*tensors, **settings)
+            self.is_tuple = isinstance(result, tuple)
+            results = result if self.is_tuple else [result]
+            outputs = [staging.var_of(y._value) for y in results]
+            graph = Graph(self.inputs, list(staging.equations), outputs)
+            leaves = [x._node for x in given if x._node is not None]
+            self.pullback = (
+                Pullback(staging, results, leaves, True, state.backend.inner) if leaves else None
+            )
+        if staging.inputs:
+            raise TypeError(
+                f"the composite {self.name} uses a tensor that is not among its arguments"
+            )
+        staging.forget()
+        self.executable = state.backend.load(lower(graph))

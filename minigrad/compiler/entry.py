@@ -1,0 +1,215 @@
+"""One compiled version of a function: checking that it still applies, running it, committing.
+
+Every check that can fail comes before the first write, so a call either happens or does not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minigrad.api.tensor import Tensor
+from minigrad.backends.base import Backend
+from minigrad.compiler.guards import Guards
+from minigrad.compiler.passes import lower
+from minigrad.compiler.recording import Recording
+from minigrad.core import tree
+from minigrad.core.cell import Cell, Shared
+from minigrad.core.errors import TraceError
+from minigrad.core.handle import wrap
+from minigrad.core.reverse import Node
+from minigrad.core.spec import Array, Spec
+from minigrad.core.state import state
+
+
+class Entry:
+    """A recording, compiled. Handles are numbered: arguments, then tensors from outside."""
+
+    def __init__(self, name: str, recording: Recording, backend: Backend) -> None:
+        self.name, self.recording, self.effects = name, recording, recording.effects
+        self.executable = backend.load(lower(recording.graph))
+        self.python_state = Guards(recording.watched)
+
+        self.captured = [source for source in recording.sources if not source.is_stand_in]
+        self.handles: list[Any] = [source.handle for source in self.captured]
+        numbered = [*recording.arguments, *self.captured]
+        self.number = {source: k for k, source in enumerate(numbered)}
+        self.position = {cell: i for i, cell in enumerate(recording.cells)}
+        # Inputs whose cell differs from call to call: (which handle, which input).
+        self.arguments = [self.position[source.cell] for source in recording.arguments]
+        self.old_grads = [
+            (k, self.position[source.grad_source.cell] if source.grad_source else None)
+            for k, source in enumerate(numbered)
+            if source.reads_grad
+        ]
+        self.varying = self.arguments + [i for _, i in self.old_grads if i is not None]
+        self.new_grads = [(self.number[source], j) for source, j in self.effects.grads]
+        changed = [source.cell for source, _ in (*self.effects.grads, *self.effects.data)]
+        self.changed = {
+            *recording.graph.updates.values(),
+            *(self.position[c] for c in changed if c in self.position),
+        }
+        self.changes_varying = not self.changed.isdisjoint(self.varying)
+        self.numbers = [[holder, key, None, cell] for holder, key, cell in recording.numbers]
+        self.is_plain = not (recording.pullback or self.effects.data or self.effects.survivors)
+        self.is_plain &= not (self.effects.modes or self.effects.requires_grad)
+        self.bind()
+
+    def bind(self) -> str | None:
+        """Find the cells that outside tensors have now. Returns what no longer fits, if anything."""
+        cells = list(self.recording.cells)
+        moved: dict[Cell, Cell] = {}
+        for source in self.captured:
+            then, now = source.cell, source.handle._cell
+            if Spec.of(then) != Spec.of(now):
+                return "the shape, dtype or device of a tensor that it uses"
+            if _kind(source.node) != _kind(source.handle._node):
+                return "requires_grad on a tensor that it uses"
+            if moved.setdefault(then, now) is not now or (
+                then is not now and not (then.root is then and now.root is now)
+            ):
+                return "which tensors share memory"
+        cells = [moved.get(cell, cell) for cell in cells]
+        if len(set(cells)) < len(cells):
+            return "which tensors share memory"
+        self.cells = cells
+        self.changed_cells = {cells[i] for i in self.changed}
+        self.binding = Guards(
+            (x, key, getattr(x, key)) for x in self.handles for key in ("_cell", "_own_node")
+        )
+        return None
+
+    def mismatch(self, arguments: list[Tensor]) -> str | None:
+        """What has changed since the trace, or None if this program applies."""
+        if not self.python_state.identical() and (change := self.python_state.first_change()):
+            return change
+        if not self.binding.identical() and (change := self.bind()):
+            return change
+        for k, i in self.old_grads:
+            x = arguments[k] if k < len(arguments) else self.handles[k - len(arguments)]
+            if (x._grad is None) != (i is None):
+                return "whether a .grad is None"
+        return None
+
+    def run(self, arguments: list[Tensor]) -> Any:
+        """Call the program, which must apply."""
+        handles, cells = arguments + self.handles, self.cells.copy()
+        for i, x in zip(self.arguments, arguments):  # noqa: B905
+            cells[i] = x._cell
+        for k, place in self.old_grads:
+            if place is not None:
+                cells[place] = handles[k]._grad._cell
+        self.check_aliases(cells)
+        for number in self.numbers:
+            value = number[0][number[1]]
+            if value is not number[2]:
+                number[2], number[3].value = value, np.array(float(value))
+
+        recording = self.recording
+        known = self.remember(handles, cells) if recording.pullback else {}
+        outputs = state.backend.update(self.executable, cells)
+        if outputs is None:
+            outputs = self.run_and_write(cells)
+        results = [wrap(array) for array in outputs[: len(recording.slots)]]
+        if self.is_plain:
+            for k, j in self.new_grads:
+                handles[k]._grad = None if j is None else wrap(outputs[j])
+        else:
+            self.commit(handles, outputs, results, known)
+
+        if recording.structure is None and results:
+            return results[0]
+        leaves = recording.template.copy()
+        for slot, result in zip(recording.slots, results, strict=True):
+            leaves[slot] = result
+        return tree.unflatten(recording.structure, leaves)
+
+    def check_aliases(self, cells: list[Cell]) -> None:
+        """The program takes its inputs for separate tensors, which matters if it changes one."""
+        for i in self.varying:
+            if cells[i].trace is not None:
+                cells[i].trace.check_open()  # type: ignore[union-attr]
+            if cells[i].root in self.changed_cells:
+                raise self.alias_error()
+        if self.changes_varying:
+            roots = [cell.root for cell in cells]
+            if len(set(roots)) < len(roots) and any(
+                roots.count(roots[i]) > 1 for i in self.changed
+            ):
+                raise self.alias_error()
+
+    def alias_error(self) -> TraceError:
+        return TraceError(
+            f"{self.name} changes a tensor that shares memory with another that it uses or is given. "
+            "Pass a clone(), or let the function reach the tensor in one way only."
+        )
+
+    def run_and_write(self, cells: list[Cell]) -> list[Array]:
+        """The careful way: for views, memory shared with NumPy, and backends that leave it to us."""
+        arrays, updates = [cell.value for cell in cells], self.recording.graph.updates
+        shared = [i for i, array in enumerate(arrays) if type(array) is Shared]
+        for i in updates.values():
+            if type(arrays[i]) is Shared:
+                if any(k != i and np.may_share_memory(arrays[i], arrays[k]) for k in shared):
+                    raise self.alias_error()
+                cells[i].buffer()  # raises if it is read-only
+        outputs = state.backend.execute(self.executable, arrays)
+        del arrays
+        pending = list(updates.items())
+        try:
+            while pending:
+                cells[pending[-1][1]].write(outputs[pending[-1][0]])
+                pending.pop()
+        except KeyboardInterrupt:  # half a step would leave a broken model
+            for j, i in pending:
+                cells[i].write(outputs[j])
+            raise
+        return outputs
+
+    def remember(self, handles: list[Any], cells: list[Cell]) -> dict[Any, Any]:
+        """The inputs as the backward pass must see them: before any update, and with their nodes."""
+        assert self.recording.pullback is not None
+        tracked = [source for source in self.recording.tracked if source.cell in self.position]
+        nodes = {
+            self.position[source.cell]: handles[self.number[source]]._node for source in tracked
+        }
+        needed = {*self.recording.pullback.inputs, *self.recording.pullback.residuals}
+        inputs = enumerate(self.recording.graph.inputs)
+        return {
+            x: (wrap(cells[i].value)._snapshot()._value, nodes.get(i))
+            for i, x in inputs
+            if x in needed
+        }
+
+    def commit(
+        self,
+        handles: list[Any],
+        outputs: Sequence[Array],
+        results: list[Tensor],
+        known: dict[Any, Any],
+    ) -> None:
+        """Everything that a call does to handles, in the general case."""
+        effects, recording = self.effects, self.recording
+        cells = {j: Cell(outputs[j]) for _, j in (*effects.grads, *effects.data) if j is not None}
+        for source, wanted in effects.requires_grad:
+            handles[self.number[source]].requires_grad_(wanted)
+        if recording.pullback is not None:
+            known.update((x, (outputs[j], None)) for x, j in recording.residuals.items())
+            parents = [handles[self.number[source]]._node for source in recording.tracked]
+            recording.pullback.attach(self.name, results, parents, known)
+        for source, place in effects.data:
+            handles[self.number[source]].data = wrap(None, cell=cells[place])
+        for k, j in self.new_grads:
+            handles[k]._grad = None if j is None else wrap(None, cell=cells[j])
+        for module, key, mode in effects.modes:
+            setattr(module, key, mode)
+        for cell, j in effects.survivors:
+            if j is not None:
+                cell.value, cell.trace = outputs[j], None
+
+
+def _kind(node: Node | None) -> int:
+    """0 for no gradient, 1 for a leaf, 2 for the result of an operation."""
+    return 0 if node is None else 1 if type(node) is Node else 2

@@ -1,0 +1,128 @@
+"""The compiler's picture of a computation: a flat list of equations between typed variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from minigrad.core.dispatch import Trace
+from minigrad.core.grad_mode import no_grad
+from minigrad.core.handle import wrap
+from minigrad.core.primitive import Primitive, Settings
+from minigrad.core.spec import Array, DType, Shape, Spec
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+class Var:
+    """A value that is computed once and never changes. It is also staging's tracer."""
+
+    __slots__ = ("constant", "device", "dtype", "name", "owner", "shape", "spec")
+
+    def __init__(
+        self, spec: Spec, owner: Trace | None = None, constant: Array = None, name: str = ""
+    ) -> None:
+        self.spec, self.owner, self.constant, self.name = spec, owner, constant, name
+        self.shape, self.dtype, self.device = spec
+
+    @staticmethod
+    def holding(array: Array) -> Var:
+        """A constant."""
+        return Var(Spec.of(array), constant=array)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+
+@dataclass(eq=False, slots=True)
+class Equation:
+    """`output = primitive(*inputs, **settings)`. A `frozen` one was traced under `no_grad`."""
+
+    primitive: Primitive
+    inputs: list[Var]
+    settings: Settings
+    output: Var
+    frozen: bool = False
+
+    @staticmethod
+    def of(primitive: Primitive, *inputs: Var, **settings: Any) -> Equation:
+        """An equation with a new variable as its output."""
+        output = Var(primitive.spec(*(x.spec for x in inputs), **settings))
+        return Equation(primitive, list(inputs), settings, output)
+
+    def reading(self, replaced: dict[Var, Var]) -> Equation:
+        """The same equation, with some inputs replaced."""
+        inputs = [replaced.get(x, x) for x in self.inputs]
+        return Equation(self.primitive, inputs, self.settings, self.output, self.frozen)
+
+    @property
+    def outputs(self) -> list[Var]:
+        """As for a `Group`."""
+        return [self.output]
+
+    @property
+    def equations(self) -> list[Equation]:
+        """As for a `Group`."""
+        return [self]
+
+
+@dataclass(eq=False)
+class Group:
+    """Equations that run as one kernel, block by block, so that temporaries stay in the cache.
+
+    Every value in the `body` has the group's `shape`, or `rows`: that shape after a reduction
+    over its last axes. A `head` is a matmul or convolution whose result the body then works on.
+    """
+
+    shape: Shape
+    dtype: DType | None  # what the arithmetic is done in; None while there are only bools
+    rows: Shape | None = None
+    head: Equation | None = None
+    body: list[Equation] = field(default_factory=list)
+    inputs: list[Var] = field(default_factory=list)  # the head's operands, then the body's
+    outputs: list[Var] = field(default_factory=list)
+
+    @property
+    def equations(self) -> list[Equation]:
+        """The head, if there is one, and the body."""
+        return [self.head, *self.body] if self.head else self.body
+
+
+@dataclass
+class Graph:
+    """A program. `updates[j] = i` says that output j is the next value of input i."""
+
+    inputs: list[Var]
+    steps: Sequence[Equation | Group]
+    outputs: list[Var]
+    updates: dict[int, int] = field(default_factory=dict)
+
+    @property
+    def equations(self) -> Iterator[Equation]:
+        """Every equation in order, fused or not."""
+        return (equation for step in self.steps for equation in step.equations)
+
+    def rebuilt(
+        self, steps: Sequence[Equation | Group], replaced: dict[Var, Var] | None = None
+    ) -> Graph:
+        """What a pass returns: new steps between the same inputs and outputs."""
+        return Graph(
+            self.inputs, steps, [(replaced or {}).get(y, y) for y in self.outputs], self.updates
+        )
+
+    def replay(self, arguments: Iterable[Tensor]) -> list[Tensor]:
+        """Run through `apply`, one equation at a time, so that any trace can follow."""
+        known = dict(zip(self.inputs, arguments, strict=True))
+
+        def value(x: Var) -> Tensor:
+            return known[x] if x.constant is None else wrap(x.constant)
+
+        for equation in self.equations:
+            run = no_grad()(equation.primitive) if equation.frozen else equation.primitive
+            known[equation.output] = run(*map(value, equation.inputs), **equation.settings)
+        return [value(y)._snapshot() for y in self.outputs]

@@ -1,0 +1,64 @@
+"""A graph as text."""
+
+from __future__ import annotations
+
+import itertools
+import string
+from collections.abc import Callable
+from typing import Any
+
+from minigrad.compiler.ir import Equation, Graph, Group, Var
+
+
+def names(graph: Graph) -> dict[Var, str]:
+    """Inputs keep the names that they were given; other variables are a, b, ..., z, a1, b1, ..."""
+    given = {x.name for x in graph.inputs}
+    rounds = (f"{letter}{n or ''}" for n in itertools.count() for letter in string.ascii_lowercase)
+    fresh = (name for name in rounds if name not in given)
+    result = {x: x.name or next(fresh) for x in graph.inputs}
+    result.update((equation.output, next(fresh)) for equation in graph.equations)
+    for x in [*(x for equation in graph.equations for x in equation.inputs), *graph.outputs]:
+        if x not in result:
+            result[x] = f"{x.constant.item():.6g}" if x.shape == () else f"<constant {x.spec}>"
+    return result
+
+
+def setting(value: Any) -> str:
+    """One setting, with ranges written as slices."""
+    if isinstance(value, tuple) and value and all(isinstance(part, range) for part in value):
+        return (
+            "["
+            + ", ".join(f"{r.start}:{r.stop}" + f":{r.step}" * (r.step != 1) for r in value)
+            + "]"
+        )
+    return str(value)
+
+
+def listing(graph: Graph, remark: Callable[[Var], str] = lambda x: "") -> str:
+    """One line for each equation. `remark` may add a comment on its result."""
+    name = names(graph)
+
+    def line(equation: Equation, indent: str) -> str:
+        y = equation.output
+        shown = {k: v for k, v in equation.settings.items() if k not in ("shape", "dtype")}
+        operands = [name[x] for x in equation.inputs] + [
+            f"{k}={setting(v)}" for k, v in shown.items()
+        ]
+        comment = f"  # {remark(y)}" if remark(y) else ""
+        return f"{indent}{name[y]}: {y.spec} = {equation.primitive.name}({', '.join(operands)}){comment}"
+
+    declared = [f"{name[x]}: {x.spec}" for x in graph.inputs]
+    lines = [f"program({', '.join(declared)}):"]
+    if len(lines[0]) > 88:
+        lines = ["program(", *(f"    {text}," for text in declared), "):"]
+    for step in graph.steps:
+        if isinstance(step, Group) and len(step.equations) > 1:
+            lines.append(f"  fused -> {', '.join(name[y] for y in step.outputs)}:")
+            lines += [line(equation, "    ") for equation in step.equations]
+        else:
+            lines.append(line(step.equations[0], "  "))
+    lines += [
+        f"  {name[graph.inputs[i]]} <- {name[graph.outputs[j]]}" for j, i in graph.updates.items()
+    ]
+    results = [name[y] for j, y in enumerate(graph.outputs) if j not in graph.updates]
+    return "\n".join([*lines, f"  return {', '.join(results)}".rstrip()])

@@ -1,0 +1,23 @@
+"""Common subexpressions: compute once what was asked for twice."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from minigrad.compiler.ir import Graph, Var
+
+
+def merge_common(graph: Graph) -> Graph:
+    """Primitives are pure, even `random`, so equal inputs and settings give equal results."""
+    seen: dict[Any, Var] = {}
+    replaced: dict[Var, Var] = {}
+    kept = []
+    for original in graph.equations:
+        equation = original.reading(replaced)
+        key = (equation.primitive, *equation.inputs, frozenset(equation.settings.items()))
+        if key in seen:
+            replaced[equation.output] = seen[key]
+        else:
+            seen[key] = equation.output
+            kept.append(equation)
+    return graph.rebuilt(kept, replaced)

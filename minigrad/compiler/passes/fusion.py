@@ -1,0 +1,128 @@
+"""Fusion: give neighbouring equations one kernel, so that their temporaries never reach memory.
+
+Elementwise operations fuse with each other, with sums and maxima over the last axes (which makes
+a softmax or a layer norm one kernel), and onto the end of a matmul or a convolution.
+
+A group stays *open* until something that cannot join it needs one of its values. It is then
+*closed*: it takes its place in the schedule. Nothing outside depends on an open group, so any two
+can be merged without making a cycle, and one sweep is enough.
+"""
+
+from __future__ import annotations
+
+import math
+
+from minigrad.compiler.ir import Equation, Graph, Group, Var
+from minigrad.core.primitive import PRIMITIVES
+from minigrad.core.spec import DType, bool_, float32, float64, int64, is_float
+from minigrad.ops import bilinear, convolution, linear, special
+from minigrad.ops.elementwise import Elementwise, cast
+
+HEADS = {bilinear.matmul, convolution.conv, convolution.conv_input_grad, convolution.max_unpool}
+ROW_REDUCTIONS = {linear.sum_, special.amax}
+LONGEST_ROW = 4096  # a block holds whole rows, and must fit the cache
+MOST_EQUATIONS = 96
+
+
+def fuse(graph: Graph) -> Graph:
+    """Gather equations into groups. Every built-in elementwise equation ends up in one."""
+    equations = list(graph.equations)
+    first_use = {
+        x: i for i, equation in reversed(list(enumerate(equations))) for x in equation.inputs
+    }
+    schedule: list[Equation | Group] = []
+    owner: dict[Var, Group] = {}  # the values of open groups
+
+    def close(group: Group) -> None:
+        schedule.append(group.head if group.head and not group.body else group)
+        for member in group.equations:
+            del owner[member.output]
+
+    for i, equation in enumerate(equations):
+        producers = list(dict.fromkeys(owner[x] for x in equation.inputs if x in owner))
+        group = alone(equation, waits=first_use.get(equation.output, i) - i)
+        for producer in sorted(producers, key=lambda g: (-math.prod(g.shape), g.head is None)):
+            if group is not None and _can_merge(producer, group):
+                group = _merged(producer, group)
+            else:
+                close(producer)
+        if group is None:
+            schedule.append(equation)
+            continue
+        owner.update((member.output, group) for member in group.equations)
+        if equation.output.dtype not in (float32, float64, int64, bool_):
+            close(group)  # a narrow type must be rounded or wrapped, and storing it does that
+    for group in list(dict.fromkeys(owner.values())):
+        close(group)
+
+    find_ports(schedule, graph.outputs)
+    return graph.rebuilt(schedule)
+
+
+def alone(equation: Equation, waits: int = 0) -> Group | None:
+    """The group of one equation, if it can be in one. Its result `waits` so many equations for a reader."""
+    primitive, y = equation.primitive, equation.output
+    if PRIMITIVES.get(primitive.name) is not primitive:
+        return None
+    if isinstance(primitive, Elementwise):
+        return Group(y.shape, _arithmetic(equation), body=[equation])
+    if y.dtype not in (float32, float64):
+        return None
+    if primitive in HEADS:
+        # An open head is put off until its reader comes, and its operands stay alive until then.
+        too_dear = waits > 24 and sum(x.size for x in equation.inputs) > 2 * y.size
+        return None if too_dear else Group(y.shape, y.dtype, head=equation)
+    if primitive in ROW_REDUCTIONS:
+        shape, axes = equation.inputs[0].shape, equation.settings["axes"]
+        row = math.prod(shape[axes[0] :])
+        if axes == tuple(range(axes[0], len(shape))) and 1 < row <= LONGEST_ROW:
+            return Group(shape, y.dtype, rows=y.shape, body=[equation])
+    return None
+
+
+def _arithmetic(equation: Equation) -> DType | None:
+    """The type that an equation computes in. Bools fit any, as 0 and 1; a cast is done by loading."""
+    values = [equation.output] * (equation.primitive is cast) + equation.inputs[::-1]
+    dtype = next((x.dtype for x in values if x.dtype != bool_), None)
+    if dtype is None:
+        return None
+    return int64 if not is_float(dtype) else float64 if dtype == float64 else float32
+
+
+def _can_merge(producer: Group, group: Group) -> bool:
+    if not group.body or len(producer.body) + len(group.body) > MOST_EQUATIONS:
+        return False
+    if producer.dtype is not None and group.dtype is not None and producer.dtype != group.dtype:
+        return False
+    if producer.body and group.body[-1].output.device != producer.body[-1].output.device:
+        return False
+    rows = {g.rows for g in (producer, group) if g.rows is not None}
+    heads = [g.head for g in (producer, group) if g.head is not None]
+    if len(rows) + len(heads) > 1:
+        return False
+    is_work_on_rows = len(group.body) == 1 and group.rows is None and group.shape == producer.rows
+    return group.shape == producer.shape or is_work_on_rows
+
+
+def _merged(producer: Group, group: Group) -> Group:
+    dtype = group.dtype if producer.dtype is None else producer.dtype
+    return Group(
+        producer.shape,
+        dtype,
+        producer.rows or group.rows,
+        producer.head or group.head,
+        producer.body + group.body,
+    )
+
+
+def find_ports(schedule: list[Equation | Group], results: list[Var]) -> None:
+    """Work out what each group reads from outside, and which of its values are read outside."""
+    needed = set(results)
+    for step in reversed(schedule):
+        if isinstance(step, Group):
+            made = dict.fromkeys(equation.output for equation in step.equations)
+            step.inputs = list(
+                dict.fromkeys(x for e in step.equations for x in e.inputs if x not in made)
+            )
+            step.outputs = [y for y in made if y in needed]
+        needed.update(step.inputs)

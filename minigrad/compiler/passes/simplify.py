@@ -1,0 +1,95 @@
+"""Simplification: derivative rules leave many views behind, and they would stand in fusion's way.
+
+    reshape(reshape(x))      ->  reshape(x)           likewise permute
+    f(broadcast(x), y)       ->  f(x, y)              elementwise operations broadcast anyway
+    transpose(a @ b)         ->  transpose(b) @ transpose(a)        which needs no copy
+
+None of these changes a number.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from minigrad.compiler.ir import Equation, Graph, Var
+from minigrad.compiler.passes.dead_code import remove_dead_code
+from minigrad.core.primitive import Primitive
+from minigrad.ops.bilinear import matmul
+from minigrad.ops.elementwise import Elementwise, stop_gradient
+from minigrad.ops.linear import broadcast, permute, reshape, slice_
+
+
+def simplify(graph: Graph) -> Graph:
+    """Rewrite each equation in the light of those that made its inputs."""
+    uses = Counter([*(x for equation in graph.equations for x in equation.inputs), *graph.outputs])
+    builder = _Builder()
+    replaced: dict[Var, Var] = {}
+    for equation in graph.equations:
+        inputs = [replaced.get(x, x) for x in equation.inputs]
+        y = replaced[equation.output] = builder.emit(
+            equation.primitive, *inputs, **equation.settings
+        )
+        builder.uses[y] += uses[equation.output] - (y in inputs)
+    return remove_dead_code(graph.rebuilt(list(builder.made_by.values()), replaced))
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.made_by: dict[Var, Equation] = {}
+        self.uses: Counter[Var] = Counter()
+
+    def maker(self, x: Var, primitive: Primitive) -> Equation | None:
+        equation = self.made_by.get(x)
+        return equation if equation is not None and equation.primitive is primitive else None
+
+    def emit(self, primitive: Primitive, /, *inputs: Var, **settings: Any) -> Var:
+        rewritten = self.rewrite(primitive, inputs, settings) if inputs else None
+        if rewritten is not None:
+            return rewritten
+        equation = Equation.of(primitive, *inputs, **settings)
+        self.made_by[equation.output] = equation
+        return equation.output
+
+    def rewrite(
+        self, primitive: Primitive, inputs: tuple[Var, ...], settings: dict[str, Any]
+    ) -> Var | None:
+        x = inputs[0]
+        if primitive is stop_gradient:
+            return x
+        if primitive is reshape or primitive is broadcast:
+            if settings["shape"] == x.shape:
+                return x
+            if earlier := self.maker(x, primitive):
+                return self.emit(primitive, *earlier.inputs, **settings)
+            if (earlier := self.maker(x, broadcast)) and earlier.inputs[0].size == 1:
+                return self.emit(
+                    broadcast, self.emit(reshape, *earlier.inputs, shape=()), **settings
+                )
+        elif primitive is slice_ and settings["ranges"] == tuple(map(range, x.shape)):
+            return x
+        elif primitive is permute:
+            return self.rewrite_permute(x, settings["axes"])
+        elif isinstance(primitive, Elementwise) and any(self.maker(x, broadcast) for x in inputs):
+            shape = primitive.spec(*(x.spec for x in inputs), **settings).shape
+            narrow = [e.inputs[0] if (e := self.maker(x, broadcast)) else x for x in inputs]
+            return self.emit(broadcast, self.emit(primitive, *narrow, **settings), shape=shape)
+        return None
+
+    def rewrite_permute(self, x: Var, axes: tuple[int, ...]) -> Var | None:
+        order = tuple(range(len(axes)))
+        if axes == order:
+            return x
+        if earlier := self.maker(x, permute):
+            return self.emit(
+                permute, *earlier.inputs, axes=tuple(earlier.settings["axes"][k] for k in axes)
+            )
+        product = self.maker(x, matmul)
+        if product and self.uses[x] == 1 and axes == _swap(len(axes)):
+            a, b = (self.emit(permute, m, axes=_swap(len(m.shape))) for m in product.inputs)
+            return self.emit(matmul, b, a)
+        return None
+
+
+def _swap(ndim: int) -> tuple[int, ...]:
+    return (*range(ndim - 2), ndim - 1, ndim - 2)

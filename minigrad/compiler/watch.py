@@ -1,0 +1,79 @@
+"""How layers and optimizers tell `jit` about the Python state that they depend on.
+
+A program holds tensor operations only. If `module.training` chose which ones, the program is
+right only while that stays as it was. Outside a trace these functions do nothing special.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from minigrad.core.errors import TraceError, user_line
+from minigrad.core.handle import Handle, wrap
+from minigrad.core.state import state
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+MISSING: Any = type("Missing", (), {"__repr__": lambda self: "<missing>"})()
+
+
+def look_up(holder: Any, key: Any) -> Any:
+    """`holder[key]` for a dict, and `holder.key` for anything else."""
+    if isinstance(holder, dict):
+        return holder.get(key, MISSING)
+    try:
+        return getattr(holder, key, MISSING)
+    except ValueError:  # a closure's cell that is still empty
+        return MISSING
+
+
+def watch(holder: Any, key: Any) -> None:
+    """The program depends on this item or attribute: trace again when it has changed.
+
+    Call it before the value is first read or set. If the function leaves a bool (a mode such as
+    `training`) changed, each compiled call repeats that change.
+    """
+    if state.staging is not None:
+        state.staging.watched.setdefault(
+            (id(holder), hash(key)), (holder, key, look_up(holder, key))
+        )
+
+
+def number(holder: dict[str, Any], key: str) -> Tensor:
+    """`holder[key]` as a float64 tensor that is read anew at each call, as a learning rate must be."""
+    value, staging = holder[key], state.staging
+    if isinstance(value, Handle):
+        watch(holder, key)
+        return value.detach().double()  # type: ignore[attr-defined,no-any-return]
+    if staging is None:
+        return wrap(np.array(value, np.float64))
+    for known, known_key, cell in staging.numbers:
+        if known is holder and known_key == key:
+            if cell.value != value:
+                raise TraceError(
+                    f"{key!r} was changed inside jit, where it would stay fixed: change it between calls"
+                )
+            return wrap(None, cell=cell)
+    tensor = wrap(np.array(value, np.float64))
+    tensor._cell.born = 0
+    staging.read(tensor._cell).name = key if not staging.numbers else f"{key}{len(staging.numbers)}"
+    staging.numbers.append((holder, key, tensor._cell))
+    return tensor
+
+
+def on_failure(undo: Callable[[], object]) -> None:
+    """Call `undo` if the step being traced fails, to take back Python state made for it."""
+    if state.staging is not None:
+        state.staging.undo.append(undo)
+
+
+def refuse_in_jit(action: str) -> None:
+    """For Python side effects, which would happen once and then never again."""
+    if state.staging is not None:
+        raise TraceError(
+            f"{action} would only happen once inside jit. Do it between calls:\n{user_line()}"
+        )

@@ -1,0 +1,191 @@
+"""Reverse mode: record each operation as a node, then walk the nodes backward.
+
+It is `Value.backward` from `scalar.py` again, for tensors. The gradient of a node is the sum of
+what its users send back, and each user sends its own gradient times its Jacobian (a "vjp"):
+
+    gradient[x] = sum, over every y = f(..., x, ...), of   gradient[y] @ dy/dx
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from minigrad.core.dispatch import Trace, apply
+from minigrad.core.errors import user_line
+from minigrad.core.handle import Handle, wrap
+from minigrad.core.primitive import OUTPUT, Primitive, Settings
+from minigrad.core.spec import Spec, is_float
+from minigrad.core.state import TAPE_LEVEL, state
+
+if TYPE_CHECKING:
+    from minigrad.api.tensor import Tensor
+
+
+class Node:
+    """A point of the graph. This base class is a leaf: a tensor that the user made."""
+
+    _numbers = itertools.count()
+    name = "leaf"
+    holder: weakref.ref[Tensor] | None = None  # the tensor whose `.grad` gets the gradient
+    hooks: tuple[Callable[[Tensor], Tensor | None], ...] = ()
+    saved: Any = ()  # what `backward` needs; None once it has been let go
+
+    def __init__(self, parents: Sequence[Node | None] = ()) -> None:
+        self.parents = parents  # one for each operand; None where no gradient is wanted
+        self.number = next(Node._numbers)  # a node is always younger than its parents
+        self.line = user_line() if state.anomaly else None
+
+    def backward(self, g: Any, wanted: Sequence[bool], create_graph: bool) -> Sequence[Any]:
+        """From this node's gradient, what it sends to each parent that is `wanted`."""
+        return ()
+
+    def release(self) -> None:
+        """Let go of the saved tensors, which are most of a training step's memory."""
+        if self.saved:
+            self.saved = None
+
+    def __repr__(self) -> str:
+        return f"<{self.name} backward>"
+
+
+class Operation(Node):
+    """The record of one primitive."""
+
+    def __init__(
+        self,
+        primitive: Primitive,
+        settings: Settings,
+        parents: Sequence[Node | None],
+        inputs: Sequence[Tensor],
+        y: Tensor,
+    ) -> None:
+        super().__init__(parents)
+        self.primitive, self.name, self.settings = primitive, primitive.name, settings
+        self.specs = [Spec.of(x._cell) for x in (*inputs, y)]
+        kept = {k for i, parent in enumerate(parents) if parent for k in primitive.keeps(i)}
+        self.saved = {k: y if k == OUTPUT else inputs[k]._snapshot() for k in kept}
+
+    def backward(self, g: Tensor, wanted: Sequence[bool], create_graph: bool) -> Sequence[Any]:
+        """Apply the primitive's vjp rule."""
+        known: list[Any] = list(self.specs)
+        for k, x in self.saved.items():
+            # To differentiate the backward pass too, it must see where its inputs came from.
+            node = self if k == OUTPUT else self.parents[k]
+            known[k] = TAPE.cover(x, node) if create_graph else x
+        *inputs, y = known
+        return [
+            self.primitive.vjp(i, g, y, inputs, self.settings) if want else None
+            for i, want in enumerate(wanted)
+        ]
+
+
+class Reverse(Trace):
+    """The trace whose layer is a node."""
+
+    name = "grad"
+
+    def process(
+        self, primitive: Primitive, operands: Sequence[Tensor], settings: Settings
+    ) -> Tensor:
+        """Compute the result, and record how."""
+        inputs, nodes = zip(*map(self.peel, operands), strict=True)
+        y = apply(primitive, *inputs, **settings)
+        parents = [node if primitive.has_derivative(i) else None for i, node in enumerate(nodes)]
+        if not (self.records and is_float(y.dtype) and any(parents)):
+            return y
+        return self.cover(y, Operation(primitive, settings, parents, inputs, y))
+
+
+class Tape(Reverse):
+    """The reverse trace behind `backward()`. It never closes, and keeps its nodes in handles."""
+
+    def __init__(self) -> None:
+        self.level = self.rank = TAPE_LEVEL
+        self.is_open = True
+
+    def peel(self, x: Tensor) -> tuple[Tensor, Node | None]:
+        """The value without its node, and the node."""
+        return wrap(x._value), x._node
+
+    def cover(self, inner: Handle, extra: Node | None) -> Tensor:
+        """The value with a node."""
+        return wrap(inner._value, extra)
+
+
+TAPE = Trace.tape = Tape()
+
+
+def ancestors(roots: Iterable[Node]) -> list[Node]:
+    """Every node that the roots depend on, parents first. A loop, so depth is no limit."""
+    seen = set(roots)
+    stack = list(seen)
+    while stack:
+        for parent in stack.pop().parents:
+            if parent is not None and parent not in seen:
+                seen.add(parent)
+                stack.append(parent)
+    return sorted(seen, key=lambda node: node.number)
+
+
+def backpropagate(
+    seeds: Sequence[tuple[Node, Tensor]],
+    targets: Collection[Node] | None = None,
+    retain_graph: bool = False,
+    create_graph: bool = False,
+) -> dict[Node, Tensor]:
+    """Send gradients back from `seeds`, and return those of `targets`.
+
+    With no targets given, they are the nodes that have a tensor's `.grad` to fill.
+    """
+    order = ancestors(node for node, _ in seeds)
+    targets = {node for node in order if node.holder} if targets is None else set(targets)
+    useful: set[Node | None] = set(targets)  # nodes with a path to a target
+    for node in order:
+        if not useful.isdisjoint(node.parents):
+            useful.add(node)
+
+    gradients: dict[Node, Tensor] = {}
+
+    def send(node: Node, g: Tensor) -> None:
+        gradients[node] = gradients[node] + g if node in gradients else g
+
+    for node, g in seeds:
+        send(node, g)
+    found = {}
+    for node in reversed(order):  # every user of a node comes before the node itself
+        if node not in gradients:
+            continue
+        g = gradients.pop(node)
+        for hook in node.hooks:
+            changed = hook(g)
+            g = g if changed is None else changed
+        if node in targets:
+            found[node] = g
+        wanted = [parent in useful for parent in node.parents]
+        if any(wanted):
+            for parent, sent in zip(
+                node.parents, _step(node, g, wanted, create_graph), strict=True
+            ):
+                if parent is not None and sent is not None:
+                    send(parent, sent)
+            if not retain_graph:
+                node.release()
+    return found
+
+
+def _step(node: Node, g: Tensor, wanted: Sequence[bool], create_graph: bool) -> Sequence[Any]:
+    if node.saved is None:
+        raise RuntimeError(
+            f"backward has already gone through this {node.name}, and its saved tensors are freed. "
+            "Run the forward pass again, detach() what you carry from step to step, "
+            "or pass retain_graph=True to the first backward."
+        )
+    try:
+        return node.backward(g, wanted, create_graph)
+    except FloatingPointError as error:  # from detect_anomaly
+        raise type(error)(
+            f"the gradient of {node.name} is NaN. Its forward pass was here:\n{node.line}"
+        ) from error
