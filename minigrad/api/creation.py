@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.api.arguments import as_dtype, check_tensor, constant, promote, scalar, shape_of
+from minigrad.api import foreign
+from minigrad.api.arguments import as_dtype, check_tensor, constant, fill_number, promote, shape_of
 from minigrad.api.views import ViewCell
 from minigrad.core.cell import Cell, Shared
 from minigrad.core.handle import Handle, wrap
@@ -37,6 +38,7 @@ def tensor(
     """
     if isinstance(data, Handle):
         return finish(data.detach().to(device=device, dtype=dtype).clone(), requires_grad)  # type: ignore[attr-defined]
+    data = foreign.as_array(data)
     array = _to_array(data)
     if dtype is None:
         dtype = (
@@ -56,7 +58,7 @@ def _to_array(data: Any) -> Array:
         if isinstance(item, Handle):
             return item.detach().cpu()._array("mg.tensor() of a list of tensors (try mg.stack)")  # type: ignore[attr-defined]
         nested = isinstance(item, (list, tuple)) and not {float, int}.issuperset(map(type, item))
-        return [plain(part) for part in item] if nested else item
+        return [plain(part) for part in item] if nested else foreign.as_array(item)
 
     try:
         array = np.asarray(plain(data))
@@ -76,7 +78,7 @@ def _has_float64(data: Any) -> bool:
     return (
         not isinstance(data, range)
         and type(data) not in (float, int, bool)
-        and getattr(data, "dtype", float64) == float64
+        and getattr(foreign.as_array(data), "dtype", float64) == float64
     )
 
 
@@ -126,11 +128,7 @@ def full(
     """A tensor of one number. Its dtype follows that number's kind, unless given."""
     shape = shape_of([size])
     dtype = as_dtype(dtype, promote("full", fill_value)[0].dtype)
-    number = (
-        fill_value.detach().to(dtype)
-        if isinstance(fill_value, Handle)
-        else scalar(fill_value, dtype)
-    )  # type: ignore[attr-defined]
+    number = fill_number("full", fill_value, dtype).detach()
     if state.staging is None and number._cell.trace is None and device in (None, "cpu"):
         array = np.zeros(shape, dtype) if repr(fill_value) == "0" else np.full(shape, number._value)
         return finish(wrap(array), requires_grad)
@@ -168,7 +166,7 @@ def ones(
 
 
 def empty(*shape: Size, **options: Any) -> Tensor:
-    """A tensor to be filled later. It holds zeros, so that a forgotten row is at least repeatable."""
+    """A tensor to be filled later. It holds zeros, so a forgotten row is at least repeatable."""
     return zeros(*shape, **options)
 
 
@@ -248,5 +246,5 @@ def linspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
-    array = np.linspace(_number(start), _number(end), *shape_of([steps]))
+    array = np.linspace(_number(start), _number(end), shape_of([steps])[0])
     return finish(constant(array.astype(as_dtype(dtype)), device), requires_grad)

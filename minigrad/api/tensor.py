@@ -14,6 +14,7 @@ from minigrad.api import (
     arithmetic,
     conversion,
     creation,
+    foreign,
     gradients,
     indexing,
     inplace,
@@ -164,6 +165,7 @@ class Tensor(Handle):
     to = conversion.to
     __deepcopy__ = conversion.deepcopy
     __reduce__ = conversion.reduce
+    __dlpack__, __dlpack_device__ = foreign.dlpack, foreign.dlpack_device
     __repr__ = printing.to_text
 
     def cpu(self) -> Tensor:
@@ -241,21 +243,29 @@ class Tensor(Handle):
 
     # Operators
 
-    # fmt: off
-    __add__,      __radd__      = _operator(arithmetic.add),          _operator(arithmetic.add, True)
-    __sub__,      __rsub__      = _operator(arithmetic.sub),          _operator(arithmetic.sub, True)
-    __mul__,      __rmul__      = _operator(arithmetic.mul),          _operator(arithmetic.mul, True)
-    __truediv__,  __rtruediv__  = _operator(arithmetic.div),          _operator(arithmetic.div, True)
-    __floordiv__, __rfloordiv__ = _operator(arithmetic.floor_divide), _operator(arithmetic.floor_divide, True)
-    __mod__,      __rmod__      = _operator(arithmetic.remainder),    _operator(arithmetic.remainder, True)
-    __pow__,      __rpow__      = _operator(arithmetic.pow),          _operator(arithmetic.pow, True)
-    __matmul__,   __rmatmul__   = _operator(_matmul),                 _operator(_matmul, True)
+    __add__: Operator = _operator(arithmetic.add)
+    __radd__: Operator = _operator(arithmetic.add, reflected=True)
+    __sub__: Operator = _operator(arithmetic.sub)
+    __rsub__: Operator = _operator(arithmetic.sub, reflected=True)
+    __mul__: Operator = _operator(arithmetic.mul)
+    __rmul__: Operator = _operator(arithmetic.mul, reflected=True)
+    __truediv__: Operator = _operator(arithmetic.div)
+    __rtruediv__: Operator = _operator(arithmetic.div, reflected=True)
+    __floordiv__: Operator = _operator(arithmetic.floor_divide)
+    __rfloordiv__: Operator = _operator(arithmetic.floor_divide, reflected=True)
+    __mod__: Operator = _operator(arithmetic.remainder)
+    __rmod__: Operator = _operator(arithmetic.remainder, reflected=True)
+    __pow__: Operator = _operator(arithmetic.pow)
+    __rpow__: Operator = _operator(arithmetic.pow, reflected=True)
+    __matmul__: Operator = _operator(_matmul)
+    __rmatmul__: Operator = _operator(_matmul, reflected=True)
     __and__ = __rand__ = _operator(arithmetic.bitwise_and)
-    __or__  = __ror__  = _operator(arithmetic.bitwise_or)
+    __or__ = __ror__ = _operator(arithmetic.bitwise_or)
     __xor__ = __rxor__ = _operator(arithmetic.bitwise_xor)
-    __lt__, __le__ = _operator(arithmetic.lt), _operator(arithmetic.le)
-    __gt__, __ge__ = _operator(arithmetic.gt), _operator(arithmetic.ge)
-    # fmt: on
+    __lt__: Operator = _operator(arithmetic.lt)
+    __le__: Operator = _operator(arithmetic.le)
+    __gt__: Operator = _operator(arithmetic.gt)
+    __ge__: Operator = _operator(arithmetic.ge)
     __eq__: Operator = _operator(arithmetic.eq)  # type: ignore[assignment]
     __ne__: Operator = _operator(arithmetic.ne)  # type: ignore[assignment]
     __hash__ = object.__hash__
@@ -285,13 +295,8 @@ class Tensor(Handle):
 
     # Elementwise
 
-    add, sub, mul, div, pow = (
-        arithmetic.add,
-        arithmetic.sub,
-        arithmetic.mul,
-        arithmetic.div,
-        arithmetic.pow,
-    )
+    add, sub, mul = arithmetic.add, arithmetic.sub, arithmetic.mul
+    div, pow = arithmetic.div, arithmetic.pow
     neg, abs, sign, square = arithmetic.neg, arithmetic.abs, arithmetic.sign, arithmetic.square
     sqrt, rsqrt, reciprocal = arithmetic.sqrt, arithmetic.rsqrt, arithmetic.reciprocal
     exp, expm1, erf = arithmetic.exp, arithmetic.expm1, arithmetic.erf
@@ -319,11 +324,8 @@ class Tensor(Handle):
     max, min, amax, amin = reductions.max, reductions.min, reductions.amax, reductions.amin
     argmax, argmin = reductions.argmax, reductions.argmin
     all, any, cumsum = reductions.all, reductions.any, reductions.cumsum
-    logsumexp, softmax, log_softmax = (
-        reductions.logsumexp,
-        reductions.softmax,
-        reductions.log_softmax,
-    )
+    logsumexp = reductions.logsumexp
+    softmax, log_softmax = reductions.softmax, reductions.log_softmax
     sort, argsort, topk = ordering.sort, ordering.argsort, ordering.topk
     bincount, histogram = ordering.bincount, ordering.histogram
     multinomial = random.multinomial
