@@ -1,0 +1,198 @@
+"""Linear maps, look-up tables, dropout, and the two ways to mix a sequence: attention and a scan."""
+
+from __future__ import annotations
+
+import math
+
+from minigrad.api.arguments import as_index, check_tensor
+from minigrad.api.creation import arange
+from minigrad.api.random import next_key, uniform
+from minigrad.api.tensor import Tensor
+from minigrad.api.views import assign
+from minigrad.compiler.composite import composite
+from minigrad.core.errors import ShapeError
+from minigrad.core.spec import Shape, bool_, broadcast_shapes, float32
+from minigrad.nn.functional.checks import check_floats, check_fraction, refuse
+from minigrad.ops import special
+from minigrad.ops.bilinear import transposed
+from minigrad.ops.elementwise import stop_gradient
+from minigrad.ops.indexing import check_index, gather
+from minigrad.ops.linear import merged, reshape, reshaped, stretched
+
+
+@composite
+def _linear(x: Tensor, w: Tensor, b: Tensor | None) -> Tensor:
+    check_floats("linear", x, w, b)
+    if w.ndim not in (1, 2) or x.shape[-1:] != w.shape[-1:]:
+        raise ShapeError(
+            f"linear: an input of shape {x.shape} does not fit a weight of shape {w.shape}: "
+            "the last axis of each is in_features, and they must agree"
+        )
+    y = x @ (transposed(w) if w.ndim == 2 else w)
+    return y if b is None else y + fitting("linear: the bias", b, y.shape)
+
+
+def fitting(what: str, x: Tensor, shape: Shape) -> Tensor:
+    """`x`, if it broadcasts to `shape` without making that any larger."""
+    if broadcast_shapes(what, x.shape, shape) != shape:
+        raise ShapeError(f"{what} has shape {x.shape}, which does not fit {shape}")
+    return x
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """x @ weight.T + bias, with x [..., in] and weight [out, in]."""
+    return _linear(check_tensor("linear", input), check_tensor("linear", weight), bias)
+
+
+def padding_row(padding_idx: int | None, rows: int) -> int | None:
+    """`padding_idx`, counted from the front."""
+    if padding_idx is not None and not -rows <= padding_idx < rows:
+        raise IndexError(f"padding_idx {padding_idx} is out of range for {rows} embeddings")
+    return None if padding_idx is None else padding_idx % rows
+
+
+@composite
+def _embedding(index: Tensor, table: Tensor, *, padding_idx: int | None) -> Tensor:
+    if table.ndim != 2:
+        raise ShapeError(f"embedding: the weight must be a matrix, not of shape {table.shape}")
+    index = check_index(as_index("embedding", index), size=len(table), what="embedding index")
+    rows = gather(reshape(table, shape=(1, *table.shape)), reshaped(index, (1, index.numel())))
+    y = reshaped(rows, (*index.shape, table.shape[1]))
+    if (row := padding_row(padding_idx, len(table))) is None:
+        return y
+    return y.where(reshape(index, shape=(*index.shape, 1)) != row, stop_gradient(y))
+
+
+def embedding(
+    input: Tensor,
+    weight: Tensor,
+    padding_idx: int | None = None,
+    max_norm: float | None = None,
+    norm_type: float = 2.0,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Tensor:
+    """The rows of `weight` that `input` names. Row `padding_idx` gets no gradient."""
+    refuse("embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
+    index, table = check_tensor("embedding", input), check_tensor("embedding", weight)
+    return _embedding(index, table, padding_idx=padding_idx)
+
+
+@composite
+def _one_hot(labels: Tensor, *, classes: int) -> Tensor:
+    labels = check_index(as_index("one_hot", labels), size=classes, what="one_hot: class")
+    column = reshape(labels, shape=(*labels.shape, 1))
+    return (column == arange(classes, device=labels.device)).long()
+
+
+def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
+    """A new last axis with a 1 at each label. With -1, the largest label sets its length."""
+    labels = check_tensor("one_hot", tensor)
+    classes = max(int(labels.max()), 0) + 1 if num_classes == -1 else int(num_classes)
+    return _one_hot(labels, classes=classes)
+
+
+def _draws(shape: Shape, device: str) -> Tensor:
+    return uniform(next_key(), shape, float32, device)
+
+
+@composite
+def _dropout(x: Tensor, draws: Tensor, *, p: float) -> Tensor:
+    check_floats("dropout", x)
+    return x * ((draws >= p).to(x.dtype) * (1 / (1 - p) if p < 1 else 0))
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with chance p, and divide the rest by 1 - p so that the mean stays."""
+    x = check_tensor("dropout", input)
+    if check_fraction("the dropout probability", p) == 0 or not training:
+        return x
+    y = _dropout(x, _draws(x.shape, x.device), p=float(p))
+    return assign(x, y) if inplace else y
+
+
+def _scores_shape(q: Tensor, k: Tensor, v: Tensor) -> Shape:
+    if min(q.ndim, k.ndim, v.ndim) < 2 or (q.shape[-1], k.shape[-2]) != (k.shape[-1], v.shape[-2]):
+        raise ShapeError(
+            "attention takes query [..., L, E], key [..., S, E] and value [..., S, V], "
+            f"not shapes {q.shape}, {k.shape} and {v.shape}"
+        )
+    return (*broadcast_shapes("attention", q.shape[:-2], k.shape[:-2]), q.shape[-2], k.shape[-2])
+
+
+@composite
+def _attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    draws: Tensor | None,
+    *,
+    p: float,
+    is_causal: bool,
+    scale: float | None,
+) -> Tensor:
+    check_floats("attention", q, k, v, None if mask is None or mask.dtype == bool_ else mask)
+    shape = _scores_shape(q, k, v)
+    scores = (q @ transposed(k)) * (max(q.shape[-1], 1) ** -0.5 if scale is None else scale)
+    if is_causal:
+        now, then = (arange(n, device=q.device) for n in shape[-2:])
+        scores = scores.where(then <= reshape(now, shape=(len(now), 1)), -math.inf)
+    if mask is None:
+        weights = scores.softmax(-1)
+    else:
+        fitting("attention: the mask", mask, shape)
+        scores = scores.where(mask, -math.inf) if mask.dtype == bool_ else scores + mask
+        sees = (scores != -math.inf).any(-1, keepdim=True)  # else softmax would give 0 / 0
+        weights = scores.where(sees, 0).softmax(-1).where(sees, 0)
+    return (weights if draws is None else _dropout(weights, draws, p=p)) @ v
+
+
+def _shared_heads(x: Tensor, q: Tensor) -> Tensor:
+    """Repeat each head of `x` for the group of query heads that it serves."""
+    if min(x.ndim, q.ndim) < 3 or not x.shape[-3] or q.shape[-3] % x.shape[-3]:
+        raise ShapeError(f"attention: the heads of {x.shape} do not divide those of {q.shape}")
+    heads, rest = x.shape[:-2], x.shape[-2:]
+    spread = reshape(x, shape=(*heads, 1, *rest))
+    return merged(stretched(spread, (*heads, q.shape[-3] // heads[-1], *rest)), x.ndim - 3)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(query @ key.T / sqrt(E) + mask) @ value.
+
+    A bool mask is True where a query may look; a float mask is added. With `is_causal`, position i
+    sees positions up to i. A query that may see nothing gives zeros.
+    """
+    q, k, v = (check_tensor("attention", x) for x in (query, key, value))
+    if enable_gqa:
+        k, v = _shared_heads(k, q), _shared_heads(v, q)
+    mask = None if attn_mask is None else check_tensor("attention", attn_mask)
+    p = float(check_fraction("dropout_p", dropout_p))
+    draws = _draws(_scores_shape(q, k, v), q.device) if p else None
+    scale = None if scale is None else float(scale)
+    return _attention(q, k, v, mask, draws, p=p, is_causal=bool(is_causal), scale=scale)
+
+
+@composite
+def _gated_scan(a: Tensor, b: Tensor) -> Tensor:
+    check_floats("gated_scan", a, b)
+    if a.shape != b.shape or a.ndim < 2:
+        raise ShapeError(
+            f"gated_scan takes two tensors of one shape [..., T, D], not {a.shape} and {b.shape}"
+        )
+    return special.gated_scan(a, b, reverse=False)
+
+
+def gated_scan(a: Tensor, b: Tensor) -> Tensor:
+    """h[t] = a[t] * h[t - 1] + b[t] along the axis T of [..., T, D], starting from zero."""
+    return _gated_scan(check_tensor("gated_scan", a), check_tensor("gated_scan", b))

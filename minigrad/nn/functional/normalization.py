@@ -1,0 +1,179 @@
+"""Normalisation: y = (x - mean) / sqrt(variance + eps) * weight + bias.
+
+The three kinds differ in the axes over which the statistics are taken. Batch norm takes all but
+the channels, layer norm the last few, and RMS norm the last few with the mean taken to be 0.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from minigrad.api.arguments import check_tensor, shape_of
+from minigrad.api.tensor import Tensor
+from minigrad.api.views import assign
+from minigrad.compiler.composite import composite
+from minigrad.core.errors import ShapeError
+from minigrad.core.spec import Shape
+from minigrad.nn.functional.checks import check_floats, check_shape
+from minigrad.ops.elementwise import stop_gradient
+from minigrad.ops.linear import reshaped
+
+
+def _scaled(
+    x: Tensor, variance: Tensor, eps: float, weight: Tensor | None, bias: Tensor | None
+) -> Tensor:
+    y = x * (variance + eps).rsqrt()
+    y = y if weight is None else y * weight
+    return y if bias is None else y + bias
+
+
+def _last_axes(name: str, x: Tensor, shape: Shape, w: Tensor | None, b: Tensor | None) -> Shape:
+    check_floats(name, x, w, b)
+    if not shape or x.shape[-len(shape) :] != shape:
+        raise ShapeError(
+            f"{name}: an input of shape {x.shape} does not end in the normalized_shape {shape}"
+        )
+    check_shape(name, shape, weight=w, bias=b)
+    return tuple(range(-len(shape), 0))
+
+
+@composite
+def _layer_norm(
+    x: Tensor, w: Tensor | None, b: Tensor | None, *, shape: Shape, eps: float
+) -> Tensor:
+    axes = _last_axes("layer_norm", x, shape, w, b)
+    centred = x - x.mean(axes, True)
+    return _scaled(centred, centred.square().mean(axes, True), eps, w, b)
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Give the last axes of each example mean 0 and variance 1, then scale and shift."""
+    x = check_tensor("layer_norm", input)
+    return _layer_norm(x, weight, bias, shape=shape_of([normalized_shape]), eps=eps)
+
+
+@composite
+def _rms_norm(x: Tensor, w: Tensor | None, *, shape: Shape, eps: float | None) -> Tensor:
+    axes = _last_axes("rms_norm", x, shape, w, None)
+    eps = float(np.finfo(x.dtype).eps) if eps is None else eps
+    return _scaled(x, x.square().mean(axes, True), eps, w, None)
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+) -> Tensor:
+    """x / sqrt(mean(x^2) + eps) * weight, over the last axes. `eps` defaults to the dtype's."""
+    x = check_tensor("rms_norm", input)
+    return _rms_norm(x, weight, shape=shape_of([normalized_shape]), eps=eps)
+
+
+def _columns(x: Tensor, **vectors: Tensor | None) -> list[Tensor | None]:
+    """Vectors with one number for each channel, shaped to broadcast against x [N, C, ...]."""
+    check_floats("batch_norm", x, *vectors.values())
+    if x.ndim < 2:
+        raise ShapeError(f"batch_norm takes [N, C, ...], not shape {x.shape}")
+    check_shape(f"batch_norm of an input of shape {x.shape}", x.shape[1:2], **vectors)
+    shape = (x.shape[1], *(1,) * (x.ndim - 2))
+    return [None if vector is None else reshaped(vector, shape) for vector in vectors.values()]
+
+
+@composite
+def _frozen_batch_norm(
+    x: Tensor, mean: Tensor, var: Tensor, w: Tensor | None, b: Tensor | None, *, eps: float
+) -> Tensor:
+    centre, variance, w, b = _columns(x, running_mean=mean, running_var=var, weight=w, bias=b)
+    assert centre is not None and variance is not None
+    return _scaled(x - centre, variance, eps, w, b)
+
+
+@composite
+def _batch_norm(
+    x: Tensor,
+    mean: Tensor | None,
+    var: Tensor | None,
+    count: Tensor | None,
+    w: Tensor | None,
+    b: Tensor | None,
+    *,
+    momentum: float | None,
+    eps: float,
+) -> tuple[Tensor, ...]:
+    """The result, followed by the new values of `mean`, `var` and `count` where they are given."""
+    _, _, w, b = _columns(x, running_mean=mean, running_var=var, weight=w, bias=b)
+    axes = (0, *range(2, x.ndim))
+    n = math.prod(x.shape[axis] for axis in axes)
+    if n == 1:
+        raise ShapeError(
+            f"batch_norm needs more than 1 value per channel when training, and got shape "
+            f"{x.shape}: use a larger batch, or call eval() first"
+        )
+    centre = x.mean(axes, True)
+    centred = x - centre
+    variance = centred.square().mean(axes, True)
+    y = _scaled(centred, variance, eps, w, b)
+    if mean is None or var is None:
+        return (y,)
+    share: Tensor | float | None = momentum
+    if share is None:  # every batch so far counts equally
+        if count is None:
+            raise TypeError("batch_norm needs a number as momentum")
+        share = 1 / (count + 1).to(x.dtype)
+    running = [
+        stop_gradient(old * (1 - share) + reshaped(new, old.shape) * share if n else old)
+        for old, new in ((mean, centre), (var, variance * (n / (n - 1))))  # unbiased
+    ]
+    return (y, *running) if count is None else (y, *running, count + 1)
+
+
+def counted_batch_norm(
+    x: Tensor,
+    running: tuple[Tensor | None, Tensor | None, Tensor | None],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float | None,
+    eps: float,
+) -> Tensor:
+    """`batch_norm`, where `running` is the mean, the variance and the number of batches seen."""
+    mean, var, count = running
+    if (mean is None) != (var is None):
+        raise ValueError("batch_norm needs both running_mean and running_var, or neither")
+    if not training:
+        if mean is None or var is None:
+            raise RuntimeError("batch_norm needs running_mean and running_var unless training")
+        return _frozen_batch_norm(x, mean, var, weight, bias, eps=eps)
+    y, *updated = _batch_norm(x, mean, var, count, weight, bias, momentum=momentum, eps=eps)
+    for old, new in zip(running, updated, strict=False):
+        assert old is not None
+        assign(old, new)
+    return y
+
+
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of [N, C, ...], by the batch's statistics or by the running ones.
+
+    In training the running ones move, in place, a share `momentum` of the way to the batch's.
+    """
+    x, running = check_tensor("batch_norm", input), (running_mean, running_var, None)
+    return counted_batch_norm(x, running, weight, bias, training, momentum, eps)

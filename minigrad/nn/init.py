@@ -1,0 +1,125 @@
+"""Starting values for weights. Each function overwrites a tensor, unrecorded, and returns it.
+
+Xavier and Kaiming choose a variance that keeps the size of a signal the same from layer to layer.
+It depends on how many inputs feed one output (fan in), and how many outputs one input (fan out).
+"""
+
+from __future__ import annotations
+
+import math
+
+from minigrad.api.arguments import check_tensor
+from minigrad.api.random import Generator
+from minigrad.api.tensor import Tensor
+from minigrad.core.errors import ShapeError
+from minigrad.core.grad_mode import no_grad
+
+__all__ = [
+    "calculate_gain", "constant_", "kaiming_normal_", "kaiming_uniform_", "normal_", "ones_",
+    "uniform_", "xavier_normal_", "xavier_uniform_", "zeros_",
+]  # fmt: skip
+
+_GAINS = {
+    **dict.fromkeys(["linear", "conv1d", "conv2d", "conv3d", "sigmoid"], 1.0),
+    "tanh": 5 / 3,
+    "relu": math.sqrt(2),
+    "selu": 3 / 4,
+}
+
+
+@no_grad()
+def uniform_(
+    tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw evenly from [a, b)."""
+    return check_tensor("uniform_", tensor).uniform_(a, b, generator=generator)
+
+
+@no_grad()
+def normal_(
+    tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Draw from a normal distribution."""
+    return check_tensor("normal_", tensor).normal_(mean, std, generator=generator)
+
+
+@no_grad()
+def constant_(tensor: Tensor, val: float) -> Tensor:
+    """Fill with one number."""
+    return check_tensor("constant_", tensor).fill_(val)
+
+
+def zeros_(tensor: Tensor) -> Tensor:
+    """Fill with zeros."""
+    return constant_(tensor, 0)
+
+
+def ones_(tensor: Tensor) -> Tensor:
+    """Fill with ones."""
+    return constant_(tensor, 1)
+
+
+def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
+    """The factor that makes up for how an activation shrinks a signal. `param` is a leaky slope."""
+    if nonlinearity == "leaky_relu":
+        return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    if nonlinearity not in _GAINS:
+        raise ValueError(f"no gain for {nonlinearity!r}: choose leaky_relu, {', '.join(_GAINS)}")
+    return _GAINS[nonlinearity]
+
+
+def _fans(tensor: Tensor) -> dict[str, int]:
+    shape = check_tensor("an initialiser", tensor).shape
+    if len(shape) < 2:
+        raise ShapeError(f"fan in and fan out need two axes or more, not shape {shape}: a bias?")
+    window = math.prod(shape[2:])
+    return {"fan_in": max(shape[1] * window, 1), "fan_out": max(shape[0] * window, 1)}
+
+
+def _xavier_std(tensor: Tensor, gain: float) -> float:
+    return gain * math.sqrt(2 / sum(_fans(tensor).values()))
+
+
+def _kaiming_std(tensor: Tensor, a: float, mode: str, nonlinearity: str) -> float:
+    if mode not in ("fan_in", "fan_out"):
+        raise ValueError(f"mode must be 'fan_in' or 'fan_out', not {mode!r}")
+    return calculate_gain(nonlinearity, a) / math.sqrt(_fans(tensor)[mode])
+
+
+def _uniform_with(std: float, tensor: Tensor, generator: Generator | None) -> Tensor:
+    """The variance of an even draw from [-b, b] is b^2 / 3."""
+    return uniform_(tensor, -math.sqrt(3) * std, math.sqrt(3) * std, generator)
+
+
+def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
+    """Normal, with std = gain * sqrt(2 / (fan in + fan out))."""
+    return normal_(tensor, 0, _xavier_std(tensor, gain), generator)
+
+
+def xavier_uniform_(
+    tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
+) -> Tensor:
+    """Uniform, with the variance of `xavier_normal_`."""
+    return _uniform_with(_xavier_std(tensor, gain), tensor, generator)
+
+
+def kaiming_normal_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Normal, with std = gain / sqrt(fan). `a` is the slope of the leaky ReLU that follows."""
+    return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity), generator)
+
+
+def kaiming_uniform_(
+    tensor: Tensor,
+    a: float = 0,
+    mode: str = "fan_in",
+    nonlinearity: str = "leaky_relu",
+    generator: Generator | None = None,
+) -> Tensor:
+    """Uniform, with the variance of `kaiming_normal_`."""
+    return _uniform_with(_kaiming_std(tensor, a, mode, nonlinearity), tensor, generator)

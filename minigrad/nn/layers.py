@@ -1,0 +1,158 @@
+"""The basic layers. Each holds weights and settings, and leaves the arithmetic to `functional`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, TypeVar
+
+from minigrad.api.arguments import check_tensor
+from minigrad.api.creation import zeros
+from minigrad.api.tensor import Tensor
+from minigrad.core.errors import ShapeError
+from minigrad.nn import functional as F
+from minigrad.nn import init
+from minigrad.nn.functional.checks import check_fraction, refuse
+from minigrad.nn.functional.layers import padding_row
+from minigrad.nn.module import Module
+from minigrad.nn.parameter import Parameter
+
+Item = TypeVar("Item")
+
+
+def blank(*shape: int, device: str | None, dtype: Any) -> Parameter:
+    """A parameter that `reset_parameters` will fill."""
+    return Parameter(zeros(shape, device=device, dtype=dtype))
+
+
+class Affine(Module):
+    """A layer with a weight [outputs, ...] and, if wanted, a bias [outputs]."""
+
+    bias: Parameter | None
+
+    def __init__(self, shape: tuple[int, ...], bias: bool, device: str | None, dtype: Any) -> None:
+        super().__init__()
+        self.weight = blank(*shape, device=device, dtype=dtype)
+        self.register_parameter(
+            "bias", blank(shape[0], device=device, dtype=dtype) if bias else None
+        )
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and the bias evenly from within 1 / sqrt(fan in) of zero."""
+        fan_in = math.prod(self.weight.shape[1:])
+        bound = fan_in**-0.5 if fan_in else 0
+        for p in (self.weight, self.bias):
+            if p is not None:
+                init.uniform_(p, -bound, bound)
+
+
+class Linear(Affine):
+    """y = x @ weight.T + bias, on the last axis of x."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__((out_features, in_features), bias, device, dtype)
+        self.in_features, self.out_features = in_features, out_features
+        self.reset_parameters()
+
+    def forward(self, input: Tensor) -> Tensor:
+        """[..., in_features] -> [..., out_features]"""
+        return F.linear(input, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"{self._settings('in_features', 'out_features')}, bias={self.bias is not None}"
+
+
+class Embedding(Module):
+    """A table with one learned vector for each index. Row `padding_idx` starts and stays at zero."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        sparse: bool = False,
+        *,
+        device: str | None = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__()
+        refuse("Embedding", max_norm=max_norm, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.padding_idx = padding_row(padding_idx, num_embeddings)
+        self.weight = blank(num_embeddings, embedding_dim, device=device, dtype=dtype)
+        self.reset_parameters()
+
+    @classmethod
+    def from_pretrained(
+        cls, embeddings: Tensor, freeze: bool = True, padding_idx: int | None = None
+    ) -> Embedding:
+        """A table that shares the memory of a given matrix."""
+        if check_tensor("from_pretrained", embeddings).ndim != 2:
+            raise ShapeError(f"embeddings must be a matrix, not of shape {embeddings.shape}")
+        layer = cls(len(embeddings), 0, padding_idx)
+        layer.embedding_dim, layer.weight = embeddings.shape[1], Parameter(embeddings, not freeze)
+        return layer
+
+    def reset_parameters(self) -> None:
+        """Draw the vectors from the standard normal distribution."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            self.weight.data[self.padding_idx] = 0
+
+    def forward(self, input: Tensor) -> Tensor:
+        """Indices [...] -> vectors [..., embedding_dim]"""
+        return F.embedding(input, self.weight, self.padding_idx)
+
+    def extra_repr(self) -> str:
+        padding = "" if self.padding_idx is None else f", padding_idx={self.padding_idx}"
+        return f"{self.num_embeddings}, {self.embedding_dim}{padding}"
+
+
+class Identity(Module):
+    """A layer that does nothing. It accepts any arguments, so that it can stand in for another."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+    def forward(self, input: Item) -> Item:
+        """The input itself."""
+        return input
+
+
+class Flatten(Module):
+    """Merge a run of axes into one: by default, all but the batch axis."""
+
+    def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        super().__init__()
+        self.start_dim, self.end_dim = start_dim, end_dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        """[N, a, b, ...] -> [N, a * b * ...]"""
+        return check_tensor("Flatten", input).flatten(self.start_dim, self.end_dim)
+
+    def extra_repr(self) -> str:
+        return self._settings("start_dim", "end_dim")
+
+
+class Dropout(Module):
+    """While training, zero each element with chance p and scale up the rest."""
+
+    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+        super().__init__()
+        self.p, self.inplace = check_fraction("the dropout probability", p), inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        """A new mask at each call; after `eval()`, the input itself."""
+        return F.dropout(input, self.p, self.training, self.inplace)
+
+    def extra_repr(self) -> str:
+        return self._settings("p", "inplace")

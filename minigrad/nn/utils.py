@@ -1,0 +1,57 @@
+"""Gradient clipping: a step may keep its direction, but not an outsized length."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from minigrad.api.arguments import check_tensor
+from minigrad.api.creation import zeros
+from minigrad.api.shaping import stack
+from minigrad.api.tensor import Tensor
+from minigrad.api.views import assign
+from minigrad.compiler.composite import composite
+from minigrad.core.errors import warn
+from minigrad.core.grad_mode import no_grad
+
+__all__ = ["clip_grad_norm_"]
+
+
+@composite
+def _total_norm(*gradients: Tensor, p: float) -> Tensor:
+    return stack([g.norm(p) for g in gradients]).norm(p)
+
+
+@composite
+def _clipped(norm: Tensor, *gradients: Tensor, max_norm: float) -> tuple[Tensor, ...]:
+    factor = (max_norm / (norm + 1e-6)).clamp(max=1)
+    return tuple(g * factor.to(g.dtype) for g in gradients)
+
+
+@no_grad()
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients, seen as one vector, down to a norm of `max_norm`. Returns the old norm.
+
+    `error_if_nonfinite` reads the norm's value, so it cannot be used inside `jit`.
+    """
+    if not max_norm >= 0:
+        raise ValueError(f"clip_grad_norm_ needs max_norm >= 0, not {max_norm}")
+    given = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    if not given:
+        warn("clip_grad_norm_ was given no parameters: has the generator been used before?")
+    tensors = dict.fromkeys(check_tensor("clip_grad_norm_", p) for p in given)
+    gradients = [g for p in tensors if (g := p.grad) is not None and g.numel()]
+    if not gradients:
+        return zeros(())
+    norm = _total_norm(*gradients, p=float(norm_type))
+    if error_if_nonfinite and not norm.isfinite():
+        raise RuntimeError(f"the norm of the gradients is {norm.item()}, and cannot be clipped")
+    clipped = _clipped(norm, *gradients, max_norm=float(max_norm))
+    for g, new in zip(gradients, clipped, strict=True):
+        assign(g, new)
+    return norm
