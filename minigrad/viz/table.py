@@ -100,7 +100,7 @@ class Table:
         rows = []
         for i, (row, length) in enumerate(zip(body, self._bar_lengths(_BAR_PIXELS), strict=True)):
             marked = ' style="background-color:rgba(240,140,0,0.3);font-weight:bold"'
-            bar = f'<td><div style="width:{length}px;height:10px;background-color:#4c8fd6"></div></td>'
+            bar = f'<td><div style="width:{length}px;height:10px;background:#4c8fd6"></div></td>'
             rows.append(
                 f"<tr{marked * (i == self.highlight)}>{line('td', row)}{bar * bool(self.bars)}</tr>"
             )
