@@ -8,9 +8,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
-import minigrad as mg
 from minigrad.api.arguments import check_tensor
-from minigrad.api.random import Generator
+from minigrad.api.random import Generator, randperm
 from minigrad.api.tensor import Tensor
 from minigrad.core.errors import ShapeError, warn
 
@@ -77,7 +76,7 @@ def random_split(
             f"random_split needs whole numbers that add up to the {total} examples, or fractions "
             f"that add up to 1, and {list(lengths)} add up to {sum(lengths)}"
         )
-    order = mg.randperm(total, generator=generator).tolist()
+    order = randperm(total, generator=generator).tolist()
     edges = itertools.accumulate(sizes, initial=0)
     return [Subset(dataset, order[start:end]) for start, end in itertools.pairwise(edges)]
 

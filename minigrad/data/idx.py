@@ -54,7 +54,7 @@ def parse(path: Path) -> Idx:
         try:
             for _ in range(2):  # some servers and browsers pack a .gz file once more
                 if stream.peek(2)[:2] == _GZIP_MARK:
-                    stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+                    stream = stack.enter_context(gzip.GzipFile(fileobj=stream, mode="rb"))
                     capacity *= _GZIP_BEST_RATIO
             return _parse(stream, capacity)
         except EOFError:

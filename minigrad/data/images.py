@@ -37,6 +37,7 @@ class _Source(NamedTuple):
     classes: tuple[str, ...]
     mirrors: tuple[str, ...]
     checksums: tuple[str, ...]  # SHA-256 of each of _NAMES unpacked: mirrors pack them differently
+    sizes: tuple[int, int] = (60_000, 10_000)
 
 
 _MNIST = _Source(
@@ -129,8 +130,8 @@ def fashion_mnist(
 
 def _splits(source: _Source, arrays: list[Any]) -> Splits:
     return Splits(
-        LabelledImages(source, "training", 60_000, *arrays[:2]),
-        LabelledImages(source, "test", 10_000, *arrays[2:]),
+        LabelledImages(source, "training", source.sizes[0], *arrays[:2]),
+        LabelledImages(source, "test", source.sizes[1], *arrays[2:]),
     )
 
 

@@ -9,10 +9,12 @@ from typing import Any, Generic, cast
 
 import numpy as np
 
-import minigrad as mg
-from minigrad.api.random import Generator
+from minigrad.api import creation
+from minigrad.api.random import Generator, randint, randperm
+from minigrad.api.shaping import stack
 from minigrad.api.tensor import Tensor
 from minigrad.core.errors import ShapeError
+from minigrad.core.spec import float64
 from minigrad.data.datasets import Example, Subset, TensorDataset, positive_count
 
 _DRAWS_AT_ONCE = 1024  # courses ask for 10^10 samples to get an endless stream
@@ -53,9 +55,9 @@ class RandomSampler:
         n, left = self._population(), self.num_samples
         while left:
             if self.replacement:
-                drawn = mg.randint(n, (min(left, _DRAWS_AT_ONCE),), generator=self.generator)
+                drawn = randint(n, (min(left, _DRAWS_AT_ONCE),), generator=self.generator)
             else:
-                drawn = mg.randperm(n, generator=self.generator)[:left]
+                drawn = randperm(n, generator=self.generator)[:left]
             yield from drawn.tolist()
             left -= len(drawn)
 
@@ -69,16 +71,16 @@ def default_collate(batch: Sequence[Any]) -> Any:
     if isinstance(first, (str, bytes)):
         return batch
     if isinstance(first, (Tensor, np.ndarray)):
-        tensors = [mg.as_tensor(example) for example in batch]
+        tensors = [creation.as_tensor(example) for example in batch]
         for tensor in tensors:
             if tensor.shape != first.shape:
                 raise ShapeError(
                     f"examples of shapes {first.shape} and {tensor.shape} cannot share a batch: "
                     "pad them to one shape, or give the DataLoader a collate_fn"
                 )
-        return mg.stack(tensors)
+        return stack(tensors)
     if isinstance(first, (numbers.Real, np.bool_)):
-        return mg.tensor(batch, mg.float64 if isinstance(first, float) else None)
+        return creation.tensor(batch, float64 if isinstance(first, float) else None)
     if isinstance(first, Mapping):
         if any(example.keys() != first.keys() for example in batch):
             raise ValueError(f"the examples in a batch must all have the keys {list(first)}")
@@ -103,7 +105,7 @@ def _default_batch(dataset: Any, indices: list[int]) -> Any:
     if getitem is Subset.__getitem__:
         return _default_batch(dataset.dataset, [dataset.indices[i] for i in indices])
     if getitem is TensorDataset.__getitem__:
-        return list(dataset[mg.tensor(indices)])
+        return list(dataset[creation.tensor(indices)])
     return default_collate([dataset[i] for i in indices])
 
 
@@ -185,7 +187,7 @@ class DataLoader(Generic[Example]):
 def _arrays_to_tensors(example: Any) -> Any:
     """What `batch_size=None` does to an example."""
     if isinstance(example, (np.ndarray, np.generic)) and example.dtype.kind in "biuf":
-        return mg.as_tensor(example)
+        return creation.as_tensor(example)
     if isinstance(example, Mapping):
         return {key: _arrays_to_tensors(value) for key, value in example.items()}
     if isinstance(example, (tuple, list)):

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import minigrad as mg
+from minigrad.api import creation
 from minigrad.api.tensor import Tensor
+from minigrad.core.spec import float32, int64
 from minigrad.data.datasets import positive_count
 
 FILES = Path(__file__).parent / "files"  # its README gives the credit and terms of each
@@ -39,7 +40,7 @@ def iris() -> Iris:
     """Anderson's and Fisher's 150 flowers of three species, as `(features, labels)`."""
     table = np.loadtxt(FILES / "iris.csv", str, delimiter=",", skiprows=1)
     labels = [_SPECIES.index(species) for species in table[:, 4]]
-    return Iris(mg.tensor(table[:, :4].astype(np.float32)), mg.tensor(labels))
+    return Iris(creation.tensor(table[:, :4].astype(np.float32)), creation.tensor(labels))
 
 
 def first_names() -> list[str]:
@@ -91,4 +92,4 @@ def _scattered(points: Any, labels: Any, noise: float, seed: int) -> tuple[Tenso
     stream = np.random.RandomState(operator.index(seed))
     order = stream.permutation(len(points))
     noisy = points[order] + noise * stream.standard_normal(points.shape)
-    return mg.tensor(noisy, mg.float32), mg.tensor(labels[order], mg.int64)
+    return creation.tensor(noisy, float32), creation.tensor(labels[order], int64)
