@@ -7,6 +7,7 @@ Everything around them is one JSON tree in the file's metadata. docs/checkpoints
 from __future__ import annotations
 
 import errno
+import io
 import json
 import math
 import os
@@ -57,7 +58,7 @@ def save(obj: Any, f: str | os.PathLike[str] | BinaryIO) -> None:
     data = safetensors.numpy.save(arrays, metadata)
     if isinstance(f, (str, os.PathLike)):
         _write_whole(Path(f).expanduser().resolve(), data)
-    elif hasattr(f, "write"):
+    elif hasattr(f, "write") and not isinstance(f, io.TextIOBase):
         f.write(data)
     else:
         raise TypeError(f"save(obj, f) needs a path or a binary file as f, not {type(f).__name__}")
@@ -78,7 +79,7 @@ def load(
     if isinstance(f, (str, os.PathLike)):
         with Path(f).expanduser().open("rb") as file:
             return load(file, target)
-    if not hasattr(f, "read"):
+    if not hasattr(f, "read") or isinstance(f, io.TextIOBase):
         raise TypeError(f"load needs a path or a binary file, not {type(f).__name__}")
     try:
         metadata, arrays = _read(f)

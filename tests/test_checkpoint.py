@@ -264,6 +264,8 @@ def test_wrong_places(path):
         mg.save(1, path.parent)
     with pytest.raises(TypeError, match=r"save\(obj, f\)"):
         mg.save("model.safetensors", {})
+    with pytest.raises(TypeError, match="binary file"):
+        mg.load(io.StringIO())
     with pytest.raises(FileNotFoundError):
         mg.load(path)
 
