@@ -15,9 +15,10 @@ from minigrad.api.creation import eye, zeros_like
 from minigrad.api.gradients import seed
 from minigrad.api.shaping import cat
 from minigrad.api.tensor import Tensor
+from minigrad.api.views import assign
 from minigrad.core import tree
 from minigrad.core.batch import Batch
-from minigrad.core.errors import DTypeError, ShapeError
+from minigrad.core.errors import DTypeError, ShapeError, TraceError
 from minigrad.core.forward import Forward
 from minigrad.core.reverse import Node, Reverse, backpropagate
 from minigrad.ops.linear import broadcast, moved, reshape
@@ -43,6 +44,18 @@ def _peeled(trace: Reverse | Forward, nested: Any) -> Any:
     )
 
 
+def _call(name: str, func: Function, structure: tree.Structure, covered: list[Tensor]) -> Any:
+    """Call `func` on tracers. They are copies, so a write to one would be lost."""
+    before = [x._cell.value for x in covered]
+    result = func(*tree.unflatten(structure, covered))
+    if any(x._cell.value is not value for x, value in zip(covered, before, strict=True)):
+        raise TraceError(
+            f"inside {name}, an argument that is differentiated cannot be changed in place: "
+            "write x = x + 1 for x += 1, or clone() it first"
+        )
+    return result
+
+
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Reverse mode. Returns `func(*primals)`, and a function from its gradient to theirs.
 
@@ -56,7 +69,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
             trace.cover(floating("a derivative", x), leaf)
             for x, leaf in zip(inputs, leaves, strict=True)
         ]
-        result, aux = _split_aux("vjp", func(*tree.unflatten(in_structure, covered)), has_aux)
+        result, aux = _split_aux("vjp", _call("grad", func, in_structure, covered), has_aux)
         outputs, out_structure = _tensors("the result of a differentiated function", result)
         peeled, aux = [trace.peel(y) for y in outputs], _peeled(trace, aux)
 
@@ -88,7 +101,7 @@ def jvp(func: Function, primals: Any, tangents: Any, *, has_aux: bool = False) -
             if x.shape != t.shape:
                 raise ShapeError(f"jvp: a tangent of shape {t.shape} does not fit shape {x.shape}")
             covered.append(trace.cover(floating("a derivative", x), t.to(x.dtype)))
-        result, aux = _split_aux("jvp", func(*tree.unflatten(structure, covered)), has_aux)
+        result, aux = _split_aux("jvp", _call("jvp", func, structure, covered), has_aux)
         outputs, structure = _tensors("the result of a differentiated function", result)
         peeled, aux = [trace.peel(y) for y in outputs], _peeled(trace, aux)
     value = tree.unflatten(structure, [y._snapshot() for y, _ in peeled])
@@ -200,10 +213,18 @@ def vmap(
                     covered[i] = trace.cover(
                         x if size == len(x) else x[start : start + size].clone()
                     )
+                before = {i: covered[i]._cell.value for i in mapped}
                 results, nesting = _tensors(
                     "the result of vmap", func(*tree.unflatten(structure, covered), **kwargs)
                 )
-                return [trace.peel(y) for y in results], nesting
+                peeled = [trace.peel(y) for y in results]
+                changed = [i for i in mapped if covered[i]._cell.value is not before[i]]
+                writes = {i: trace.peel(covered[i]) for i in changed}
+            for i, part in writes.items():  # such as the running statistics of stacked models
+                x = leaves[i]
+                target = x if size == total else x.narrow(dims[i], start, size)
+                assign(target, _joined([part], [(start, size)], dims[i]))
+            return peeled, nesting
 
         total, step = sizes[0], chunk_size or max(sizes[0], 1)
         spans = [(start, min(step, total - start)) for start in range(0, max(total, 1), step)]
@@ -296,10 +317,12 @@ def jacfwd(
         def pushforward(t: Any) -> Any:
             return jvp(partial, (x,), (t,), has_aux=has_aux)
 
-        out_dims = (0, -1, 0) if has_aux else (0, -1)
+        own = 0 if randomness == "different" else None  # else all columns share value and aux
+        out_dims = (own, -1, own) if has_aux else (own, -1)
         batched = vmap(pushforward, out_dims=out_dims, randomness=randomness)
-        values, stacks, *aux = batched(tree.unflatten(structure, _basis(xs)))
-        value, aux = tree.tree_map(lambda copies: copies[0], (values, aux))
+        value, stacks, *aux = batched(tree.unflatten(structure, _basis(xs)))
+        if own is not None:
+            value, aux = tree.tree_map(lambda copies: copies[0], (value, aux))
         blocks = [
             list(stack.split([v.numel() for v in xs], dim=-1)) for stack in tree.flatten(stacks)[0]
         ]

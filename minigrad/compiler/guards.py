@@ -62,32 +62,59 @@ def _is_plain(value: Any) -> bool:
     )
 
 
-def watch_variables(function: Any, seen: set[Any] | None = None) -> None:
-    """Watch the globals and closure variables that a function reads, and those of its helpers.
+def watch_variables(function: Any) -> None:
+    """Trace again when one of the function's `variables` has changed. Deeper state is frozen."""
+    for _, holder, key in variables(function):
+        watch(holder, key)
 
-    A helper is a function from the same module that it names. State deeper than that is frozen.
+
+def variables(function: Any, seen: set[Any] | None = None) -> Iterator[tuple[str, Any, str]]:
+    """(name, holder, key) for the globals and closure variables of a function and of its helpers.
+
+    A helper is a function from the same module that it names, or one that it wraps.
     """
-    while isinstance(function, (functools.partial, MethodType)) or hasattr(function, "__wrapped__"):
-        inner = ("__wrapped__", "func", "__func__")
-        function = next(getattr(function, name) for name in inner if hasattr(function, name))
-    if not isinstance(function, FunctionType):
-        function = getattr(function, "forward", None)  # a module
-        function = getattr(function, "__func__", None)
     seen = set() if seen is None else seen
-    if not isinstance(function, FunctionType) or function in seen:
+    if isinstance(function, functools.partial):
+        function = function.func
+    elif not isinstance(function, (FunctionType, MethodType)):  # a module, or another callable
+        wrapped = getattr(function, "__dict__", {}).get("__wrapped__")
+        function = wrapped or getattr(type(function), "forward", type(function).__call__)
+    function = getattr(function, "__func__", function)
+    if id(function) in seen:
         return
-    seen.add(function)
+    seen.add(id(function))
+    if not isinstance(function, FunctionType):
+        yield from variables(function, seen) if _may_hold_code(function) else ()
+        return
+    if hasattr(function, "__wrapped__"):
+        yield from variables(function.__wrapped__, seen)
     if function.__globals__.get("__name__", "").startswith("minigrad."):
         return
-    variables: list[tuple[Any, str]] = [
-        (function.__globals__, name) for name in _global_names(function.__code__)
+    code, cells = function.__code__, function.__closure__ or ()
+    found: list[tuple[str, Any, str]] = [
+        (name, function.__globals__, name) for name in _global_names(code)
     ]
-    variables += [(cell, "cell_contents") for cell in function.__closure__ or ()]
-    for holder, key in variables:
-        watch(holder, key)
+    found += [(n, cell, "cell_contents") for n, cell in zip(code.co_freevars, cells, strict=True)]
+    for name, holder, key in found:
+        yield name, holder, key
         value = look_up(holder, key)
-        if isinstance(value, FunctionType) and value.__module__ == function.__module__:
-            watch_variables(value, seen)
+        if _is_helper(value, function.__module__):
+            yield from variables(value, seen)
+
+
+def _may_hold_code(value: Any) -> bool:
+    """Whether `variables` can look further into this: a partial, a wrapper or a module."""
+    return (
+        isinstance(value, functools.partial)
+        or "__wrapped__" in getattr(value, "__dict__", ())
+        or hasattr(type(value), "forward")
+    )
+
+
+def _is_helper(value: Any, module: str) -> bool:
+    if isinstance(value, (FunctionType, MethodType)):
+        return value.__module__ == module
+    return _may_hold_code(value)
 
 
 def _global_names(code: CodeType) -> Iterator[str]:

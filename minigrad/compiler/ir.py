@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -37,6 +37,28 @@ class Var:
     def size(self) -> int:
         """The number of elements."""
         return math.prod(self.shape)
+
+
+class Marker(Primitive):
+    """Passes operand `position` on: a result of an `autograd.Function`, whose inputs follow.
+
+    A replay calls `with_rules`, which ties the results to the function's own derivative rules.
+    Compiling drops it.
+    """
+
+    is_view = True
+
+    def __init__(
+        self, name: str, position: int, with_rules: Callable[[Sequence[Tensor]], Sequence[Tensor]]
+    ) -> None:
+        def pick(*operands: Any) -> Any:
+            return operands[position]
+
+        super().__init__(f"{name}.rules", pick, pick, lambda _, *operands: self(*operands))
+        self.position, self.with_rules = position, with_rules
+
+    def __call__(self, *operands: Tensor) -> Tensor:  # type: ignore[override]
+        return self.with_rules(operands)[self.position]
 
 
 @dataclass(eq=False, slots=True)

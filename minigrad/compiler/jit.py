@@ -14,6 +14,7 @@ from minigrad.api.creation import tensor
 from minigrad.api.tensor import Tensor
 from minigrad.backends.choose import backend_named
 from minigrad.compiler.entry import Entry
+from minigrad.compiler.naming import name_inputs
 from minigrad.compiler.recording import Recording, is_tracing
 from minigrad.compiler.stages import Stages
 from minigrad.core import tree
@@ -144,6 +145,7 @@ class Jit:
         """The program for these arguments after each pass. Nothing is run, and nothing changes."""
         leaves, structure = tree.flatten((args, kwargs))
         recording = Recording(self._function, leaves, structure, state.backend.inner)
+        name_inputs(recording, self._function, leaves)
         recording.take_back()
         return Stages(recording.graph)
 

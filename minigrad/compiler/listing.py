@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import string
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,11 @@ def names(graph: Graph) -> dict[Var, str]:
     given = {x.name for x in graph.inputs}
     rounds = (f"{letter}{n or ''}" for n in itertools.count() for letter in string.ascii_lowercase)
     fresh = (name for name in rounds if name not in given)
-    result = {x: x.name or next(fresh) for x in graph.inputs}
+    result: dict[Var, str] = {}
+    used: Counter[str] = Counter()
+    for x in graph.inputs:
+        result[x] = x.name + "'" * used[x.name] if x.name else next(fresh)
+        used[x.name] += 1
     result.update((equation.output, next(fresh)) for equation in graph.equations)
     for x in [*(x for equation in graph.equations for x in equation.inputs), *graph.outputs]:
         if x not in result:

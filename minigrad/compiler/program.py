@@ -11,6 +11,7 @@ from minigrad.api.tensor import Tensor
 from minigrad.api.views import assign
 from minigrad.compiler.jit import Jit
 from minigrad.compiler.listing import listing
+from minigrad.compiler.naming import name_inputs
 from minigrad.compiler.recording import Recording
 from minigrad.compiler.stages import Stages
 from minigrad.core import tree
@@ -45,6 +46,7 @@ class Program:
                 "trace takes a function that computes its results, and this one also fills .grad or "
                 "keeps new tensors. To look at a training step, use mg.jit(step).stages(*arguments)."
             )
+        name_inputs(recording, function, self._leaves)
         self._graph = recording.graph
         self._handles = {source.cell: source.handle for source in reversed(recording.sources)}
         self.inputs = tree.unflatten(self._structure, self._leaves)
@@ -97,12 +99,11 @@ class Program:
 
     def _transformed(self, function: Callable[..., Any], inputs: tuple[Any, ...]) -> Program:
         program = Program(function, inputs)
-        for new, old in zip(
-            program._graph.inputs,
-            self._graph.inputs[: len(self._recording.arguments)],
-            strict=False,
-        ):
-            new.name = old.name
+        old, count = self._graph.inputs, len(self._recording.arguments)
+        outside = dict(zip(self._recording.cells, old, strict=True))
+        for i, cell in enumerate(program._recording.cells):
+            new = program._graph.inputs[i]
+            new.name = (old[i] if i < count else outside.get(cell, new)).name
         return program
 
     def grad(self, argnums: Argnums = 0) -> Program:

@@ -114,7 +114,6 @@ class Recording:
                     "outside, such as w, w.detach() or a view of w: return its clone()"
                 )
             self._output(staging.var_of(y._value))
-        self._forward_length = len(staging.equations)
         self.tracked = [s for s in staging.sources.values() if s.handle._own_node is not None]
         if backend is not None and any(y._node for y in results):
             nodes: list[Any] = [source.handle._own_node for source in self.tracked]
@@ -161,8 +160,8 @@ class Recording:
             for cell, value in staging.written.items()
         }
         inputs = list(staging.inputs.values())
-        residuals = [x for x in self.pullback.residuals if x not in inputs] if self.pullback else []
-        self.residuals = {x: self._output(x) for x in residuals}
+        residuals, given = self.pullback.residuals if self.pullback else [], set(inputs)
+        self.residuals = {x: self._output(x) for x in residuals if x not in given}
 
         if any(_is_survivor(reference(), staging) for reference in staging.new_cells):
             gc.collect()  # it may only be garbage in a cycle
@@ -179,7 +178,7 @@ def _is_survivor(cell: Cell | None, staging: Staging) -> bool:
 
 
 def _argument_names(function: Callable[..., Any], structure: tree.Structure) -> list[str]:
-    """A name for each leaf of `(args, kwargs)`: the parameter's, numbered if it is nested."""
+    """A name for each leaf of `(args, kwargs)`: the parameter's, indexed if it is nested."""
     try:
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
     except (TypeError, ValueError):
@@ -193,9 +192,17 @@ def _argument_names(function: Callable[..., Any], structure: tree.Structure) -> 
     )
     names = []
     for label, part in zip(labels, positional[2] + keywords[2], strict=True):
-        count = len(tree.leaves_like(part, 0, "arguments", spread=True))
-        names += [label] if part is None else [f"{label}{k}" for k in range(count)]
+        names += _paths(label, part)
     return names
+
+
+def _paths(name: str, structure: tree.Structure) -> list[str]:
+    if structure is None or hasattr(structure[0], "_tree_match"):
+        return [name]
+    kind, keys, children = structure
+    labels = keys if issubclass(kind, dict) else range(len(children))
+    pairs = zip(labels, children, strict=True)
+    return [path for key, child in pairs for path in _paths(f"{name}[{key!r}]", child)]
 
 
 def is_tracing() -> bool:

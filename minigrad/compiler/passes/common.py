@@ -14,7 +14,9 @@ def merge_common(graph: Graph) -> Graph:
     kept = []
     for original in graph.equations:
         equation = original.reading(replaced)
-        key = (equation.primitive, *equation.inputs, frozenset(equation.settings.items()))
+        # The text tells apart what `==` does not, and a user's kernel might: 1, 1.0 and True.
+        settings = frozenset((name, v, repr(v)) for name, v in equation.settings.items())
+        key = (equation.primitive, *equation.inputs, settings)
         if key in seen:
             replaced[equation.output] = seen[key]
         else:

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from minigrad.compiler.ir import Equation, Graph, Var
+from minigrad.compiler.ir import Equation, Graph, Marker, Var
 from minigrad.compiler.passes.dead_code import remove_dead_code
 from minigrad.core.primitive import Primitive
 from minigrad.ops.bilinear import matmul
@@ -57,6 +57,8 @@ class _Builder:
         x = inputs[0]
         if primitive is stop_gradient:
             return x
+        if isinstance(primitive, Marker):
+            return inputs[primitive.position]
         if primitive is reshape or primitive is broadcast:
             if settings["shape"] == x.shape:
                 return x
