@@ -69,7 +69,7 @@ class Linear(Affine):
 
 
 class Embedding(Module):
-    """A table with one learned vector for each index. Row `padding_idx` starts and stays at zero."""
+    """A table with one learned vector for each index. Row `padding_idx` stays at zero."""
 
     def __init__(
         self,

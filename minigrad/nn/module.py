@@ -48,7 +48,7 @@ class _Hook(NamedTuple):
 
 
 class Module:
-    """The base of all layers and models: make the parts in `__init__`, and use them in `forward`."""
+    """The base of layers and models: make the parts in `__init__`, and use them in `forward`."""
 
     training: bool = _NEEDS_INIT
     _parameters: dict[str, Any] = _NEEDS_INIT
@@ -105,7 +105,7 @@ class Module:
     def register_forward_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False
     ) -> Removable:
-        """Call `hook(module, args, output)` after `forward`. What it returns replaces the output."""
+        """Call `hook(module, args, output)` after `forward`. Its result replaces the output."""
         return self._add_hook(_Hook(hook, False), prepend)
 
     def register_forward_pre_hook(

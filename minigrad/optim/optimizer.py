@@ -176,7 +176,7 @@ class Optimizer:
         return entry
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Continue from what `state_dict` returned. If anything does not fit, nothing is changed."""
+        """Continue from what `state_dict` returned. If it does not fit, nothing is changed."""
         if not isinstance(state_dict, Mapping) or not {"state", "param_groups"} <= {*state_dict}:
             raise ValueError('the state_dict of an optimizer has "state" and "param_groups"')
         saved = state_dict["param_groups"]

@@ -1,15 +1,33 @@
 """The function behind each layer and loss: `import minigrad.nn.functional as F`."""
 
 from minigrad.nn.functional.activations import (
-    gelu, leaky_relu, log_softmax, relu, sigmoid, silu, softmax, softplus, tanh,
+    gelu,
+    leaky_relu,
+    log_softmax,
+    relu,
+    sigmoid,
+    silu,
+    softmax,
+    softplus,
+    tanh,
 )  # fmt: skip
 from minigrad.nn.functional.convolution import avg_pool2d, conv1d, conv2d, max_pool2d, pad
 from minigrad.nn.functional.layers import (
-    dropout, embedding, gated_scan, linear, one_hot, scaled_dot_product_attention,
+    dropout,
+    embedding,
+    gated_scan,
+    linear,
+    one_hot,
+    scaled_dot_product_attention,
 )  # fmt: skip
 from minigrad.nn.functional.losses import (
-    binary_cross_entropy, binary_cross_entropy_with_logits, cross_entropy, l1_loss, mse_loss,
-    nll_loss, smooth_l1_loss,
+    binary_cross_entropy,
+    binary_cross_entropy_with_logits,
+    cross_entropy,
+    l1_loss,
+    mse_loss,
+    nll_loss,
+    smooth_l1_loss,
 )  # fmt: skip
 from minigrad.nn.functional.normalization import batch_norm, layer_norm, rms_norm
 

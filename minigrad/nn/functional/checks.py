@@ -1,4 +1,4 @@
-"""Checks that layers share. Inside a composite they run once for each signature, and then are free."""
+"""Checks that layers share. Inside a composite they run only once for each signature."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from minigrad.api.arguments import floating, same_dtype
+from minigrad.api.arguments import check_tensor, floating, same_dtype
 from minigrad.api.tensor import Tensor
 from minigrad.core.errors import ShapeError
 from minigrad.core.spec import Shape
@@ -23,6 +23,11 @@ def check_floats(name: str, x: Tensor, *weights: Tensor | None) -> None:
                 f"{name}: the operands are on two devices, {x.device} and {weight.device}. "
                 "Move the model and the data with .to(device)."
             )
+
+
+def optional(name: str, x: Tensor | None) -> Tensor | None:
+    """`x`, if it is a tensor or None. A composite takes nothing else."""
+    return x if x is None else check_tensor(name, x)
 
 
 def check_shape(name: str, shape: Shape, **tensors: Tensor | None) -> None:

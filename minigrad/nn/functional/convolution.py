@@ -16,8 +16,8 @@ from minigrad.api.creation import ones
 from minigrad.api.tensor import Tensor
 from minigrad.compiler.composite import composite
 from minigrad.core.errors import ShapeError
-from minigrad.core.spec import Shape, Spec, bool_
-from minigrad.nn.functional.checks import Sizes, check_floats, check_shape, refuse, sizes
+from minigrad.core.spec import Array, Shape, Spec, bool_
+from minigrad.nn.functional.checks import Sizes, check_floats, check_shape, optional, refuse, sizes
 from minigrad.ops.convolution import Window, conv, max_pool
 from minigrad.ops.indexing import gather
 from minigrad.ops.linear import filled, reshape, reshaped, slice_, unslice
@@ -162,7 +162,7 @@ def _convolve(
     return _convolution(
         check_tensor("convolution", x),
         check_tensor("convolution", w),
-        b,
+        optional("convolution", b),
         stride=sizes("stride", stride, axes),
         padding=padding if isinstance(padding, str) else sizes("padding", padding, axes),
         dilation=sizes("dilation", dilation, axes),
@@ -240,7 +240,7 @@ def max_pool2d(
     return _max_pool2d(check_tensor("max_pool2d", input), settings=settings, ceil=bool(ceil_mode))
 
 
-def _cells_counted(window: Window, with_padding: bool) -> np.ndarray[tuple[int, ...], np.dtype]:
+def _cells_counted(window: Window, with_padding: bool) -> Array:
     """For each window, how many of its cells lie on the image, or on the padded image."""
     counts = []
     for n, k, s, p, _, places in zip(*window, strict=True):

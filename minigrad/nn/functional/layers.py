@@ -1,4 +1,4 @@
-"""Linear maps, look-up tables, dropout, and the two ways to mix a sequence: attention and a scan."""
+"""Linear maps, look-up tables, dropout, and two ways to mix a sequence: attention and a scan."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from minigrad.api.views import assign
 from minigrad.compiler.composite import composite
 from minigrad.core.errors import ShapeError
 from minigrad.core.spec import Shape, bool_, broadcast_shapes, float32
-from minigrad.nn.functional.checks import check_floats, check_fraction, refuse
+from minigrad.nn.functional.checks import check_floats, check_fraction, optional, refuse
 from minigrad.ops import special
 from minigrad.ops.bilinear import transposed
 from minigrad.ops.elementwise import stop_gradient
@@ -41,7 +41,9 @@ def fitting(what: str, x: Tensor, shape: Shape) -> Tensor:
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight.T + bias, with x [..., in] and weight [out, in]."""
-    return _linear(check_tensor("linear", input), check_tensor("linear", weight), bias)
+    return _linear(
+        check_tensor("linear", input), check_tensor("linear", weight), optional("linear", bias)
+    )
 
 
 def padding_row(padding_idx: int | None, rows: int) -> int | None:
@@ -176,7 +178,7 @@ def scaled_dot_product_attention(
     q, k, v = (check_tensor("attention", x) for x in (query, key, value))
     if enable_gqa:
         k, v = _shared_heads(k, q), _shared_heads(v, q)
-    mask = None if attn_mask is None else check_tensor("attention", attn_mask)
+    mask = optional("attention", attn_mask)
     p = float(check_fraction("dropout_p", dropout_p))
     draws = _draws(_scores_shape(q, k, v), q.device) if p else None
     scale = None if scale is None else float(scale)

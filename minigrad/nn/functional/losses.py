@@ -11,7 +11,7 @@ from minigrad.compiler.composite import composite
 from minigrad.core.errors import DTypeError, ShapeError, warn
 from minigrad.core.spec import Shape
 from minigrad.nn.functional.activations import log_one_plus_exp
-from minigrad.nn.functional.checks import check_floats, check_fraction, check_shape
+from minigrad.nn.functional.checks import check_floats, check_fraction, check_shape, optional
 from minigrad.nn.functional.layers import fitting
 from minigrad.ops.elementwise import stop_gradient
 from minigrad.ops.indexing import check_index
@@ -92,6 +92,7 @@ def nll_loss(
 ) -> Tensor:
     """-input[n, target[n]], for log-probabilities [N, C, ...] and labels [N, ...]."""
     x, labels = check_tensor("nll_loss", input), check_tensor("nll_loss", target)
+    weight = optional("nll_loss", weight)
     return _nll_loss(x, labels, weight, ignore_index=ignore_index, reduction=reduction)
 
 
@@ -143,7 +144,7 @@ def cross_entropy(
     return _cross_entropy(
         check_tensor("cross_entropy", input),
         check_tensor("cross_entropy", target),
-        weight,
+        optional("cross_entropy", weight),
         ignore_index=ignore_index,
         reduction=reduction,
         smoothing=label_smoothing,
@@ -247,7 +248,7 @@ def binary_cross_entropy(
 ) -> Tensor:
     """-y log p - (1 - y) log(1 - p), for probabilities p and targets y of one shape."""
     p, y = (check_tensor("binary_cross_entropy", x) for x in (input, target))
-    return _binary_cross_entropy(p, y, weight, reduction=reduction)
+    return _binary_cross_entropy(p, y, optional("the weight", weight), reduction=reduction)
 
 
 @composite
@@ -269,6 +270,7 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """`binary_cross_entropy` of sigmoid(input), without overflow. `pos_weight` scales the y term."""
+    """`binary_cross_entropy` of sigmoid(input), without overflow. `pos_weight` scales y's term."""
     x, y = (check_tensor("binary_cross_entropy_with_logits", x) for x in (input, target))
+    weight, pos_weight = optional("the weight", weight), optional("pos_weight", pos_weight)
     return _binary_cross_entropy_with_logits(x, y, weight, pos_weight, reduction=reduction)

@@ -17,7 +17,7 @@ from minigrad.api.views import assign
 from minigrad.compiler.composite import composite
 from minigrad.core.errors import ShapeError
 from minigrad.core.spec import Shape
-from minigrad.nn.functional.checks import check_floats, check_shape
+from minigrad.nn.functional.checks import check_floats, check_shape, optional
 from minigrad.ops.elementwise import stop_gradient
 from minigrad.ops.linear import reshaped
 
@@ -58,7 +58,8 @@ def layer_norm(
 ) -> Tensor:
     """Give the last axes of each example mean 0 and variance 1, then scale and shift."""
     x = check_tensor("layer_norm", input)
-    return _layer_norm(x, weight, bias, shape=shape_of([normalized_shape]), eps=eps)
+    w, b = optional("layer_norm", weight), optional("layer_norm", bias)
+    return _layer_norm(x, w, b, shape=shape_of([normalized_shape]), eps=eps)
 
 
 @composite
@@ -75,8 +76,8 @@ def rms_norm(
     eps: float | None = None,
 ) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight, over the last axes. `eps` defaults to the dtype's."""
-    x = check_tensor("rms_norm", input)
-    return _rms_norm(x, weight, shape=shape_of([normalized_shape]), eps=eps)
+    x, w = check_tensor("rms_norm", input), optional("rms_norm", weight)
+    return _rms_norm(x, w, shape=shape_of([normalized_shape]), eps=eps)
 
 
 def _columns(x: Tensor, **vectors: Tensor | None) -> list[Tensor | None]:
@@ -175,5 +176,6 @@ def batch_norm(
 
     In training the running ones move, in place, a share `momentum` of the way to the batch's.
     """
-    x, running = check_tensor("batch_norm", input), (running_mean, running_var, None)
-    return counted_batch_norm(x, running, weight, bias, training, momentum, eps)
+    x = check_tensor("batch_norm", input)
+    mean, var, w, b = (optional("batch_norm", v) for v in (running_mean, running_var, weight, bias))
+    return counted_batch_norm(x, (mean, var, None), w, b, training, momentum, eps)
