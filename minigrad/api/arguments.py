@@ -48,11 +48,7 @@ def as_dtype(dtype: Any, default: DType = float32) -> DType:
     """One of minigrad's dtypes, from itself, NumPy's name for it or a Python type."""
     if dtype is None:
         return default
-    result = (
-        _PYTHON_DTYPES[dtype]
-        if dtype in (bool, int, float) and isinstance(dtype, type)
-        else np.dtype(dtype)
-    )
+    result = np.dtype(_PYTHON_DTYPES.get(dtype, dtype) if isinstance(dtype, type) else dtype)
     if result not in RANK:
         raise DTypeError(
             f"minigrad has no dtype {result}; it has {', '.join(map(str, RANK))}. "
@@ -68,8 +64,10 @@ def constant(array: Array, where: str | None = None) -> Tensor:
 
 def scalar(number: Any, dtype: DType) -> Tensor:
     """A Python number as a 0-d tensor. It overflows to infinity, or wraps, as in PyTorch."""
-    if dtype is float64 or -2e9 < number < 2e9 and dtype.itemsize > 1:
+    if dtype is float64 or (-2e9 < number < 2e9 and dtype.itemsize > 1):
         return wrap(np.array(number, dtype))
+    if dtype.kind in "iu" and not -(2**63) <= number < 2**63:
+        raise DTypeError(f"{number} does not fit even int64: write it as a float")
     with np.errstate(over="ignore", invalid="ignore"):
         return wrap(np.array(number, float64 if is_float(dtype) else None).astype(dtype))
 
@@ -107,7 +105,25 @@ def promote(operation: str, *operands: Any, to_float: bool = False) -> list[Tens
             best, ((_category(dtype), weight, RANK[dtype]), dtype), key=operator.itemgetter(0)
         )
     dtype = float32 if to_float and not is_float(best[1]) else best[1]
-    return [converted(x, dtype) if isinstance(x, Handle) else scalar(x, dtype) for x in items]
+    return [to_dtype(x, dtype) for x in items]
+
+
+def to_dtype(x: Any, dtype: DType) -> Tensor:
+    """A tensor or a number, as a tensor of `dtype`."""
+    return converted(cast("Tensor", x), dtype) if isinstance(x, Handle) else scalar(x, dtype)
+
+
+def fill_number(operation: str, value: Any, dtype: DType) -> Tensor:
+    """The one number that something is filled with. An integer dtype must be able to hold it."""
+    value = _tensor_or_number(operation, value)
+    if isinstance(value, Handle):
+        if value.shape:
+            raise ShapeError(f"{operation} takes one number, not a tensor of shape {value.shape}")
+    elif dtype.kind in "iu":
+        most = np.iinfo(dtype).max
+        if not -most - 1 <= value <= most:  # as in PyTorch, -1 is a way to write uint8's 255
+            raise DTypeError(f"{operation}: {value} does not fit {dtype}: call .float() first")
+    return to_dtype(value, dtype)
 
 
 def _tensor_or_number(operation: str, x: Any) -> Any:
@@ -115,14 +131,10 @@ def _tensor_or_number(operation: str, x: Any) -> Any:
         return x
     if isinstance(x, np.ndarray):
         return wrap(np.array(x, as_dtype(x.dtype), order="C"))
-    if isinstance(x, (np.bool_, numbers.Real)):
-        return (
-            bool(x)
-            if isinstance(x, np.bool_)
-            else int(x)
-            if isinstance(x, numbers.Integral)
-            else float(x)
-        )
+    if isinstance(x, np.bool_):
+        return bool(x)
+    if isinstance(x, numbers.Real):
+        return int(x) if isinstance(x, numbers.Integral) else float(x)
     raise TypeError(f"{operation} takes tensors and numbers, not {type(x).__name__}")
 
 
@@ -177,7 +189,7 @@ def axes_of(dim: Dims, ndim: int) -> Shape:
 def integers(values: Sequence[Any]) -> Shape:
     """`f(2, 3)` and `f((2, 3))` mean the same."""
     if len(values) == 1 and isinstance(values[0], (Sequence, np.ndarray)):
-        values = values[0]
+        values = tuple(values[0])
     try:
         return tuple([operator.index(n) for n in values])
     except TypeError:

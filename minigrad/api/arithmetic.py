@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from minigrad.api.arguments import Operand, check_tensor, promote, scalar
+from minigrad.api.arguments import Operand, check_tensor, fill_number, floating, promote, scalar
 from minigrad.api.creation import from_numpy
 from minigrad.core.errors import DTypeError
 from minigrad.core.handle import Handle
@@ -61,6 +61,11 @@ sigmoid = _of_floats(ops.sigmoid, "1 / (1 + exp(-x)), which never overflows.")
 erf = _of_floats(ops.erf, "The error function.")
 
 
+def tan(input: Tensor) -> Tensor:
+    """The tangent."""
+    return sin(input) / cos(input)
+
+
 def rsqrt(input: Tensor) -> Tensor:
     """1 / sqrt(x)."""
     return 1 / sqrt(input)
@@ -110,20 +115,30 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Round to the nearest, and halves to the even neighbour."""
     if decimals:
         scale = 10.0 ** math.fabs(decimals)
-        return round(input * scale) / scale if decimals > 0 else round(input / scale) * scale
+        x = floating("round with decimals", input)
+        return div(round(x * scale), scale) if decimals > 0 else round(x / scale) * scale
     return ops.round_(input) if is_float(_numeric("round", input).dtype) else input.clone()
+
+
+def _scaled(name: str, x: Tensor, alpha: float) -> Tensor:
+    y = x * (bool(alpha) if x.dtype == bool_ and isinstance(alpha, int) else alpha)
+    if y.dtype != x.dtype:
+        raise DTypeError(f"{name}: alpha={alpha} does not fit operands of {x.dtype}")
+    return y
 
 
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """input + alpha * other."""
     a, b = _pair("add", input, other)
-    return ops.maximum(a, b) if a.dtype == bool_ else ops.add(a, b if alpha == 1 else b * alpha)
+    if alpha != 1:
+        b = _scaled("add", b, alpha)
+    return ops.maximum(a, b) if a.dtype == bool_ else ops.add(a, b)
 
 
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """input - alpha * other."""
     a, b = _pair("sub", input, other)
-    return ops.sub(_numeric("sub", a), b if alpha == 1 else b * alpha)
+    return ops.sub(_numeric("sub", a), b if alpha == 1 else _scaled("sub", b, alpha))
 
 
 def mul(input: Operand, other: Operand) -> Tensor:
@@ -139,11 +154,27 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
     if rounding_mode not in ("floor", "trunc"):
         raise ValueError(f"rounding_mode must be None, 'floor' or 'trunc', not {rounding_mode!r}")
     a, b = _pair("div", input, other)
-    return (
-        a // b
-        if rounding_mode == "floor"
-        else abs(a) // abs(b) * where((a < 0) != (b < 0), -1, 1).to(a.dtype)
-    )
+    if rounding_mode == "floor":
+        return floor_divide(a, b)
+    if is_float(a.dtype):
+        ratio = div(a, b)
+        return floor(ratio).where(ratio >= 0, ceil(ratio))
+    return add(a // b, (a % b != 0) & ((a < 0) != (b < 0)))
+
+
+def addcmul(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
+    """input + value * tensor1 * tensor2."""
+    return add(input, mul(*promote("addcmul", input, tensor1, tensor2)[1:]), alpha=value)
+
+
+def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
+    """input + value * tensor1 / tensor2."""
+    return add(input, div(*promote("addcdiv", input, tensor1, tensor2)[1:]), alpha=value)
+
+
+def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    """input + weight * (end - input)."""
+    return add(floating("lerp", input), mul(weight, sub(end, input)))
 
 
 def floor_divide(input: Operand, other: Operand) -> Tensor:
@@ -164,7 +195,7 @@ _POWERS: dict[float, Callable[[Tensor], Tensor]] = {
     0.5: sqrt,
     -0.5: rsqrt,
     -1: reciprocal,
-    -2: lambda x: 1 / square(x),
+    -2: lambda x: square(reciprocal(x)),
 }
 
 
@@ -173,6 +204,10 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     a, b = _pair("pow", input, exponent)
     if isinstance(exponent, (int, float)) and is_float(a.dtype) and exponent in _POWERS:
         return _POWERS[exponent](a)
+    if isinstance(exponent, int) and exponent < 0 and not is_float(a.dtype):
+        raise DTypeError(
+            f"a negative power of {a.dtype} is not a whole number: call .float() first"
+        )
     return ops.pow_(_numeric("pow", a), b)
 
 
@@ -186,6 +221,10 @@ def minimum(input: Operand, other: Operand) -> Tensor:
     return ops.minimum(*_pair("minimum", input, other))
 
 
+def _is_number(x: Any) -> bool:
+    return isinstance(x, (int, float)) and not math.isnan(x)
+
+
 def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     """Keep each element between `min` and `max`. On a bound, the gradient goes to `input`."""
     if min is None and max is None:
@@ -193,18 +232,10 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
     x = check_tensor("clamp", input)
     if min is not None:
         x, low = _pair("clamp", x, min)
-        x = where(
-            x < low if min == min and isinstance(min, (int, float)) else (x < low) | isnan(low),
-            low,
-            x,
-        )
+        x = where(x < low if _is_number(min) else (x < low) | isnan(low), low, x)
     if max is not None:
         x, high = _pair("clamp", x, max)
-        x = where(
-            x > high if max == max and isinstance(max, (int, float)) else (x > high) | isnan(high),
-            high,
-            x,
-        )
+        x = where(x > high if _is_number(max) else (x > high) | isnan(high), high, x)
     return x
 
 
@@ -226,12 +257,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`value` where the mask holds, else `input`."""
-    dtype = check_tensor("masked_fill", input).dtype
-    if isinstance(value, float) and not is_float(dtype) and not math.isfinite(value):
-        raise DTypeError(
-            f"masked_fill: {value} does not fit a tensor of {dtype}: call .float() first"
-        )
-    fill = ops.converted(value, dtype) if isinstance(value, Handle) else scalar(value, dtype)  # type: ignore[arg-type]
+    fill = fill_number("masked_fill", value, check_tensor("masked_fill", input).dtype)
     return ops.where(_condition("masked_fill", mask), fill, input)
 
 
@@ -272,6 +298,21 @@ def _bitwise(
 bitwise_and = _bitwise("&", ops.bit_and, ops.minimum)
 bitwise_or = _bitwise("|", ops.bit_or, ops.maximum)
 bitwise_xor = _bitwise("^", ops.bit_xor, ops.ne)
+
+
+def logical_and(input: Tensor, other: Tensor) -> Tensor:
+    """Where neither is zero."""
+    return check_tensor("logical_and", input).bool() & check_tensor("logical_and", other).bool()
+
+
+def logical_or(input: Tensor, other: Tensor) -> Tensor:
+    """Where at least one is not zero."""
+    return check_tensor("logical_or", input).bool() | check_tensor("logical_or", other).bool()
+
+
+def logical_not(input: Tensor) -> Tensor:
+    """Where the elements are zero."""
+    return ~check_tensor("logical_not", input).bool()
 
 
 def bitwise_not(input: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ def tolist(input: Tensor) -> Any:
 
 
 def numpy(input: Tensor, *, force: bool = False) -> np.ndarray[Any, Any]:
-    """A NumPy array that shares this tensor's memory. `force` detaches and moves to the CPU first."""
+    """A NumPy array that shares this tensor's memory. `force` does `detach().cpu()` first."""
     x = input.detach().cpu() if force else input
     if x.requires_grad and TAPE.records:
         raise RuntimeError("NumPy cannot carry gradients: use tensor.detach().numpy()")
@@ -69,7 +69,7 @@ def to(
     non_blocking: bool = False,
     copy: bool = False,
 ) -> Tensor:
-    """Convert to a dtype, a device, or those of another tensor. With nothing to do, it is `input`."""
+    """Convert to a dtype, a device, or those of another tensor; `input` itself if it has them."""
     for argument in args:
         if isinstance(argument, Handle):
             dtype, device = argument.dtype, argument._cell.device
@@ -86,7 +86,7 @@ def to(
 
 
 def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
-    """`copy.deepcopy(x)`: a new leaf of the same class, with copies of its gradient and attributes."""
+    """`copy.deepcopy(x)`: a new leaf of the same class, with its gradient and attributes."""
     rebuild, recipe, attributes = reduce(x)
     result = memo[id(x)] = rebuild(*recipe)
     vars(result).update(copy.deepcopy(attributes, memo))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -49,6 +49,9 @@ def tensor(
     dtype = as_dtype(dtype)
     if dtype.kind in "iu" and array.dtype.kind == "f" and not np.isfinite(array).all():
         raise ValueError(f"NaN and infinity cannot be converted to {dtype}")
+    if dtype.kind in "iu" and dtype != array.dtype and array.size and not hasattr(data, "dtype"):
+        for extreme in (array.min(), array.max()):
+            fill_number("tensor", extreme, dtype)  # an array may wrap around, but a list may not
     with np.errstate(over="ignore"):
         return finish(constant(np.array(array, dtype, order="C"), device), requires_grad)
 
@@ -56,12 +59,16 @@ def tensor(
 def _to_array(data: Any) -> Array:
     def plain(item: Any) -> Any:
         if isinstance(item, Handle):
-            return item.detach().cpu()._array("mg.tensor() of a list of tensors (try mg.stack)")  # type: ignore[attr-defined]
+            if math.prod(item.shape) != 1:
+                raise TypeError(f"a list holds a tensor of shape {item.shape}: use mg.stack")
+            x = check_tensor("tensor", item).detach().cpu()
+            return x._array("mg.tensor() of a list of tensors (try mg.stack)").reshape(())
         nested = isinstance(item, (list, tuple)) and not {float, int}.issuperset(map(type, item))
         return [plain(part) for part in item] if nested else foreign.as_array(item)
 
+    rows = plain(data)
     try:
-        array = np.asarray(plain(data))
+        array = np.asarray(rows)
     except ValueError as error:
         raise ValueError(f"the rows of a tensor must all have the same length: {error}") from None
     if array.dtype.kind in "OUSMmc":
@@ -195,6 +202,40 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
 def empty_like(input: Tensor, **options: Any) -> Tensor:
     """`empty`, with the shape, dtype and device of `input`."""
     return full_like(input, 0, **options)
+
+
+def new_like(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The method that calls `function` with its tensor's dtype and device: `x.new_zeros(3)`."""
+
+    def method(input: Tensor, *args: Any, **options: Any) -> Tensor:
+        return function(*args, **like(input, options))
+
+    method.__name__ = method.__qualname__ = f"new_{function.__name__}"
+    method.__doc__ = f"`{function.__name__}`, with the dtype and device of this tensor."
+    return method
+
+
+def _of_dtype(dtype: DType, data: tuple[Any, ...]) -> Tensor:
+    if data and all(isinstance(n, int) for n in data):
+        return zeros(data, dtype=dtype)
+    if len(data) > 1 or (data and isinstance(data[0], float)):
+        raise TypeError("expected one list of numbers, or the lengths of a shape: use mg.tensor")
+    return tensor(data[0] if data else [], dtype)
+
+
+def FloatTensor(*data: Any) -> Tensor:
+    """A float32 tensor: of one list of numbers, or of the lengths of a shape."""
+    return _of_dtype(float32, data)
+
+
+def LongTensor(*data: Any) -> Tensor:
+    """An int64 tensor: of one list of numbers, or of the lengths of a shape."""
+    return _of_dtype(int64, data)
+
+
+def is_tensor(obj: Any) -> bool:
+    """Whether `obj` is a tensor."""
+    return isinstance(obj, Handle)
 
 
 def eye(

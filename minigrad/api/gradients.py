@@ -40,7 +40,7 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
     if requires_grad and node is None:
         if not is_float(input.dtype):
             raise DTypeError(
-                f"only floating-point tensors can require gradients, and this one is {input.dtype}. "
+                f"only floating-point tensors can require gradients, not {input.dtype}. "
                 "Write the numbers with a decimal point, or call .float()."
             )
         input._own_node, input._link = Node(), None
@@ -139,7 +139,7 @@ def seed(y: Tensor, gradient: Tensor | None) -> Tensor:
     if gradient is None:
         if y.numel() != 1:
             raise RuntimeError(
-                f"backward needs a single number to start from, and this tensor has shape {y.shape}. "
+                f"backward needs a single number to start from, not a tensor of shape {y.shape}. "
                 "Reduce it with .sum() or .mean(), or pass a gradient of that shape."
             )
         return filled(y, 1)

@@ -13,10 +13,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.api.arguments import as_index, axis_of, check_tensor, constant, is_operand, scalar
+from minigrad.api.arguments import (
+    as_index,
+    axis_of,
+    check_tensor,
+    constant,
+    fill_number,
+    is_operand,
+)
 from minigrad.api.creation import tensor
 from minigrad.api.shaping import sliced
-from minigrad.api.views import assign, clone, is_concrete
+from minigrad.api.views import PickedCell, assign, check_no_repeats, clone, is_concrete, layout_of
 from minigrad.core.errors import ShapeError
 from minigrad.core.handle import Handle
 from minigrad.core.spec import Shape, bool_, broadcast_shapes, int64
@@ -55,7 +62,8 @@ def _item(item: Any) -> Any:
         raise IndexError(
             f"an index tensor must be int64, int32 or bool, not {index.dtype}: call .long()"
         )
-    return int(index) if index.ndim == 0 and index.dtype != bool_ and is_concrete(index) else index
+    is_int = index.ndim == 0 and index.dtype != bool_ and not hasattr(index._value, "owner")
+    return int(index) if is_int else index
 
 
 def _is_mask(item: Any) -> bool:
@@ -63,7 +71,7 @@ def _is_mask(item: Any) -> bool:
 
 
 def _take_apart(x: Tensor, key: Any) -> tuple[Tensor, list[tuple[int, Tensor]]]:
-    """The view that the key's plain part makes, and each index tensor with its axis in that view."""
+    """The view that the key's plain part makes, and each index tensor with its axis there."""
     items = [_item(item) for item in (key if type(key) is tuple else (key,))]
     used = sum(
         item.ndim if _is_mask(item) else item is not None and item is not ... for item in items
@@ -114,7 +122,9 @@ class _Picks:
         axes = list(indices)
         others = [axis for axis in range(x.ndim) if axis not in axes]
         # Index axes that are neighbours stay where they are; scattered ones move to the front.
-        first = axes[0] if axes[-1] - axes[0] == len(axes) - 1 else 0
+        # A traced 0-d index has no say, because outside the trace it acts as an int.
+        places = {sum(k < axis for k in others) for axis in axes if indices[axis].ndim}
+        first = places.pop() if len(places) == 1 else 0
         self.order = (*others[:first], *axes, *others[first:])
         before, after = (
             [x.shape[axis] for axis in part] for part in (others[:first], others[first:])
@@ -129,10 +139,19 @@ class _Picks:
             flat = flat * x.shape[axis] + ops.check_index(
                 indices[axis], size=x.shape[axis], wrap=True
             )
-        self.form = (math.prod(before), math.prod(x.shape[axis] for axis in axes), math.prod(after))
+        self.lengths = before, [x.shape[axis] for axis in axes], after
+        self.form = tuple(map(math.prod, self.lengths))
         self.shape = (*before, *picked, *after)
         self.flat = reshaped(flat, (1, math.prod(picked)))
         self.index = stretched(self.flat, (self.form[0], math.prod(picked)))
+
+    def write_in_place(self, x: Tensor, new: Tensor) -> None:
+        """Write to a tensor that nothing follows, at the cost of the part written."""
+        check_no_repeats(layout_of(x))
+        before, lengths, after = self.lengths
+        if 0 not in new.shape:
+            key = (slice(None),) * len(before) + np.unravel_index(self.flat._value[0], lengths)
+            x._cell.buffer().transpose(self.order)[key] = new._value.reshape(*before, -1, *after)
 
     def arranged(self, x: Tensor) -> Tensor:
         return x if self.order == tuple(range(x.ndim)) else permute(x, axes=self.order)
@@ -144,15 +163,18 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     if not indices:
         return x
     picks = _Picks(x, indices)
-    return reshaped(ops.gather(reshaped(picks.arranged(x), picks.form), picks.index), picks.shape)
+    y = reshaped(ops.gather(reshaped(picks.arranged(x), picks.form), picks.index), picks.shape)
+    if not any(index.ndim or _is_mask(index) for _, index in indices):
+        y._cell.__class__ = PickedCell
+    return y
 
 
 def fitted(x: Tensor, value: Any, shape: Shape) -> Tensor:
     """A value to be written into `x`: of its dtype, and known to broadcast to `shape`."""
     if isinstance(value, Handle):
         new = converted(check_tensor("assignment", value), x.dtype)
-    elif isinstance(value, (int, float)) and (x.dtype.kind not in "iu" or math.isfinite(value)):
-        new = scalar(value, x.dtype)
+    elif isinstance(value, (int, float)):
+        new = fill_number("assignment", value, x.dtype)
     elif is_operand(value) or isinstance(value, (list, tuple)):
         new = tensor(value, x.dtype)
     else:
@@ -173,19 +195,17 @@ def setitem(input: Tensor, key: Any, value: Any) -> None:
         assign(x, fitted(x, value, x.shape))
         return
     axis, mask = indices[0]
-    if (
-        len(indices) == 1 and _is_mask(mask) and np.ndim(value) == 0
-    ):  # needs no numbers, so it compiles
+    if len(indices) == 1 and _is_mask(mask) and np.ndim(value) == 0:
+        # This way needs none of the mask's numbers, so it compiles.
         mask = reshaped(mask, mask.shape + (1,) * (x.ndim - axis - mask.ndim)).to(x.device)
         assign(x, x.masked_fill(mask, fitted(x, value, ())))
         return
     picks = _Picks(x, indices)
     new = clone(fitted(x, value, picks.shape)).to(x.device)
     new = reshaped(stretched(new, picks.shape), (*picks.index.shape, picks.form[2]))
-    if is_concrete(x) and is_concrete(new) and is_concrete(picks.flat) and x.is_contiguous():
-        if picks.order == tuple(range(x.ndim)):  # in place, so the cost is that of the part written
-            x._cell.buffer().reshape(picks.form)[:, picks.flat._value[0]] = new._value
-            return
+    if is_concrete(x) and is_concrete(new) and is_concrete(picks.flat):
+        picks.write_in_place(x, new)
+        return
     arranged = picks.arranged(x)
     whole = reshaped(ops.put(reshaped(arranged, picks.form), picks.index, new), arranged.shape)
     assign(x, permute(whole, axes=tuple(map(picks.order.index, range(x.ndim)))))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -55,6 +55,19 @@ def topk(
     return ValuesAndIndices(take_along(input, indices, axis), indices)
 
 
+def unique(
+    input: Tensor, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    """The different elements, in order; on request also which one each was, and their counts."""
+    array = np.asarray(check_tensor("unique", input).detach().cpu()._array("unique"))
+    values, inverse, counts = np.unique(
+        array.ravel(), return_inverse=True, return_counts=True, equal_nan=False
+    )
+    extras = [inverse.reshape(array.shape)] * return_inverse + [counts] * return_counts
+    results = [constant(part, input.device) for part in (values, *extras)]
+    return tuple(results) if extras else results[0]
+
+
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs, or the sum of the weights at each."""
     if check_tensor("bincount", input).dtype.kind not in "iu":
@@ -97,9 +110,9 @@ def histogram(
         margin = 0.5 * (low == high)
         bins = linspace(low - margin, high + margin, bins + 1, dtype=input.dtype)
     weights = None if weight is None else weight.detach().cpu()._array("histogram").ravel()
-    counts, _ = np.histogram(
-        data, bins.detach().cpu()._array("histogram"), weights=weights, density=density
-    )
+    edges = bins.detach().cpu()._array("histogram")
+    with np.errstate(invalid="ignore"):  # the density of nothing is NaN
+        counts, _ = np.histogram(data, edges, weights=weights, density=density)
     return Histogram(
         constant(counts.astype(input.dtype), input.device), tensor(bins, device=input.device)
     )

@@ -16,13 +16,13 @@ import numpy as np
 
 from minigrad.api import arguments
 from minigrad.api.arguments import as_dtype, check_tensor, floating, shape_of
-from minigrad.api.creation import Size, finish, like, zeros
+from minigrad.api.creation import Size, as_tensor, finish, like, zeros
 from minigrad.api.indexing import take_along
 from minigrad.compiler.composite import composite
 from minigrad.core.batch import Batch
 from minigrad.core.errors import DTypeError, ShapeError, TraceError
-from minigrad.core.handle import wrap
-from minigrad.core.spec import DType, Shape, float32, float64, int64, is_float
+from minigrad.core.handle import Handle, wrap
+from minigrad.core.spec import DType, Shape, broadcast_shapes, float32, float64, int64, is_float
 from minigrad.core.state import state
 from minigrad.ops import special
 from minigrad.ops.indexing import check_index
@@ -36,7 +36,7 @@ def _key_of(seed: int) -> Any:
 
 
 class Generator:
-    """A stream of random numbers of its own. The same seed gives the same stream on every backend."""
+    """A stream of random numbers of its own. A seed gives the same stream on every backend."""
 
     def __init__(self, device: str = "cpu") -> None:
         self.device = arguments.device(device)
@@ -210,6 +210,29 @@ def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options
     return randint(low, high, input.shape, **like(input, options))
 
 
+def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
+    """1 with the probability that each element gives, else 0."""
+    p = floating("bernoulli", input)
+    drawn = (rand_like(p, generator=generator) < p).long()
+    # A bad probability becomes an index out of range, a check that also works when compiled.
+    drawn = drawn.where((p >= 0) & (p <= 1), -1)
+    return check_index(drawn, size=2, what="bernoulli needs 0 <= p <= 1: outcome").to(p.dtype)
+
+
+def normal(mean: Any = 0.0, std: Any = 1.0, size: Size | None = None, **options: Any) -> Tensor:
+    """Normal draws: so many as `size` says, or one for each element of `mean` and `std`."""
+    requires_grad = options.pop("requires_grad", False)
+    tensors = [x for x in (mean, std) if isinstance(x, Handle)]
+    if bool(tensors) == (size is not None):
+        raise TypeError("normal takes two numbers and a size, or a tensor as mean or std")
+    if state.staging is None and not state.transforms and not as_tensor(std >= 0).all():
+        raise RuntimeError("normal needs std >= 0")
+    if size is None:
+        size = broadcast_shapes("normal", *(x.shape for x in tensors))
+        options = like(check_tensor("normal", tensors[0]), options)
+    return finish((randn(size, **options) * std + mean).detach(), requires_grad)
+
+
 def multinomial(
     input: Tensor,
     num_samples: int,
@@ -233,7 +256,7 @@ def multinomial(
     valid = enough & ((weights >= 0) & (weights < math.inf)).all(-1)
     if state.staging is None and not state.transforms and not valid.all():
         raise RuntimeError(
-            "multinomial needs weights that are finite and not negative, with enough of them above 0 "
+            "multinomial needs weights that are finite and not negative, with enough above 0 "
             "in each row: pass probabilities (softmax), not logits"
         )
     draw = _with_replacement if replacement else _without_replacement

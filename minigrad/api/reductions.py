@@ -20,7 +20,7 @@ from minigrad.compiler.composite import composite
 from minigrad.core.errors import warn
 from minigrad.core.handle import Handle
 from minigrad.core.primitive import Primitive
-from minigrad.core.spec import Shape, Spec, bool_, int64, is_float
+from minigrad.core.spec import Shape, Spec, bool_, int64, is_float, uint8
 from minigrad.ops import linear, special
 from minigrad.ops.elementwise import converted, stop_gradient
 from minigrad.ops.linear import along, filled, reduced, reshape, reshaped
@@ -133,11 +133,9 @@ def norm(
         return (amax if p > 0 else amin)(x.abs(), dim, keepdim)
     if p in (0, 1):
         return sum(x.abs() if p else x.sign().abs(), dim, keepdim)
-    return (
-        _root(sum(x.abs() ** p, dim, keepdim), p)
-        if p > 0
-        else sum(x.abs() ** p, dim, keepdim) ** (1 / p)
-    )
+    if p < 0:
+        return sum(x.abs() ** p, dim, keepdim) ** (1 / p)
+    return _root(sum(_root(x.abs(), 1 / p), dim, keepdim), p)
 
 
 @numpy_keywords
@@ -200,16 +198,21 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     )
 
 
+def _truth(answer: Tensor, x: Tensor) -> Tensor:
+    """PyTorch answers in bools, except that a question about uint8 is answered in uint8."""
+    return converted(answer, uint8) if x.dtype == uint8 else answer
+
+
 @numpy_keywords
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element is not zero."""
-    return sum(check_tensor("any", input).to(bool_), dim, keepdim) != 0
+    return _truth(sum(check_tensor("any", input).to(bool_), dim, keepdim) != 0, input)
 
 
 @numpy_keywords
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether no element is zero."""
-    return sum(~check_tensor("all", input).to(bool_), dim, keepdim) == 0
+    return _truth(sum(~check_tensor("all", input).to(bool_), dim, keepdim) == 0, input)
 
 
 @numpy_keywords

@@ -21,12 +21,17 @@ from minigrad.api.arguments import (
 )
 from minigrad.api.views import as_view, clone, layout_of
 from minigrad.core.errors import ShapeError
+from minigrad.core.layout import Layout
 from minigrad.core.spec import Shape
 from minigrad.ops import linear
+from minigrad.ops.indexing import strided
 from minigrad.ops.linear import along, reshaped
 
 if TYPE_CHECKING:
     from minigrad.api.tensor import Tensor
+
+# The derivative of one `concatenate` costs the square of its parts, so `cat` joins in rounds.
+MOST_PARTS = 256
 
 
 def _resolved(x: Tensor, requested: Shape) -> Shape:
@@ -144,7 +149,8 @@ def sliced(x: Tensor, ranges: tuple[range, ...], shape: Shape | None = None) -> 
     return as_view(y, x, layout)
 
 
-def _real_axis(name: str, x: Tensor, dim: int) -> int:
+def real_axis(name: str, x: Tensor, dim: int) -> int:
+    """`axis_of`, for an operation that has no meaning on a 0-d tensor."""
     if check_tensor(name, x).ndim == 0:
         raise ShapeError(f"{name} needs a tensor with at least one axis")
     return axis_of(dim, x.ndim)
@@ -152,7 +158,7 @@ def _real_axis(name: str, x: Tensor, dim: int) -> int:
 
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` elements along `dim`, from `start`."""
-    axis = _real_axis("narrow", input, dim)
+    axis = real_axis("narrow", input, dim)
     first = start + input.shape[axis] if start < 0 else start
     if not 0 <= first <= first + length <= input.shape[axis]:
         raise ShapeError(
@@ -165,7 +171,7 @@ def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces along `dim`: all of one size, or of the listed sizes."""
-    n, sizes = tensor.shape[_real_axis("split", tensor, dim)], split_size_or_sections
+    n, sizes = tensor.shape[real_axis("split", tensor, dim)], split_size_or_sections
     if not isinstance(sizes, Sequence):
         sizes = (
             [min(sizes, n - start) for start in range(0, max(n, 1), sizes)]
@@ -187,14 +193,14 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size along `dim`; the last may be smaller."""
     if chunks < 1:
         raise ShapeError(f"chunk needs at least one piece, not {chunks}")
-    n = input.shape[_real_axis("chunk", input, dim)]
+    n = input.shape[real_axis("chunk", input, dim)]
     return split(input, -(-n // chunks) if n else [0] * chunks, dim)
 
 
 @numpy_keywords
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """A view of each slice along `dim`, without that axis."""
-    axis, shape = _real_axis("unbind", input, dim), input.shape
+    axis, shape = real_axis("unbind", input, dim), input.shape
     rest = shape[:axis] + shape[axis + 1 :]
     return tuple(
         sliced(input, along(shape, axis, range(i, i + 1)), rest) for i in range(shape[axis])
@@ -211,10 +217,12 @@ def _parts(name: str, tensors: Sequence[Tensor]) -> list[Tensor]:
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an axis that they have."""
     parts = promote("cat", *_parts("cat", tensors))
-    parts = [
-        x for x in parts if x.shape != (0,)
-    ] or parts  # tensor([]) joins anything, as in PyTorch
-    return linear.concatenate(*parts, axis=_real_axis("cat", parts[0], dim))
+    parts = [x for x in parts if x.shape != (0,)] or parts  # tensor([]) joins anything
+    axis = real_axis("cat", parts[0], dim)
+    while len(parts) > MOST_PARTS:
+        groups = (parts[i : i + MOST_PARTS] for i in range(0, len(parts), MOST_PARTS))
+        parts = [linear.concatenate(*group, axis=axis) for group in groups]
+    return linear.concatenate(*parts, axis=axis)
 
 
 @numpy_keywords
@@ -227,6 +235,17 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
             raise ShapeError(f"stack: tensor 0 has shape {shape}, but tensor {i} has {x.shape}")
     axis = axis_of(dim, len(shape) + 1)
     return cat([linear.reshape(x, shape=(*shape[:axis], 1, *shape[axis:])) for x in parts], axis)
+
+
+def vstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors one below another. A vector counts as a row."""
+    return cat([x if x.ndim > 1 else reshape(x, 1, x.numel()) for x in _parts("vstack", tensors)])
+
+
+def hstack(tensors: Sequence[Tensor]) -> Tensor:
+    """Join tensors side by side, and vectors end to end."""
+    parts = [x if x.ndim else flatten(x) for x in _parts("hstack", tensors)]
+    return cat(parts, int(parts[0].ndim > 1))
 
 
 def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
@@ -245,7 +264,7 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tenso
     if len(steps) != len(axes):
         raise ShapeError(f"roll: shifts {steps} and dims {axes} must have the same length")
     for shift, dim in zip(steps, axes, strict=True):
-        n = input.shape[_real_axis("roll", input, dim)]
+        n = input.shape[real_axis("roll", input, dim)]
         tail = shift % max(n, 1)
         input = linear.concatenate(
             *split(input, [n - tail, tail], dim)[::-1], axis=dim % input.ndim
@@ -253,11 +272,48 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tenso
     return input
 
 
+def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    """A view of the elements [i, i + offset] of two axes, which become one axis at the end."""
+    a, b = real_axis("diagonal", input, dim1), real_axis("diagonal", input, dim2)
+    if a == b:
+        raise ShapeError(f"diagonal needs two different axes, and got {dim1} and {dim2}")
+    y = strided(input, layout=Layout.dense(input.shape).diagonal(a, b, offset))
+    return as_view(y, input, layout_of(input).diagonal(a, b, offset))
+
+
+def diag(input: Tensor, diagonal: int = 0) -> Tensor:
+    """A copy of a matrix's diagonal; or, from a vector, the matrix with that diagonal."""
+    if check_tensor("diag", input).ndim not in (1, 2):
+        raise ShapeError(f"diag takes a vector or a matrix, not shape {input.shape}")
+    if input.ndim == 2:
+        return clone(input.diagonal(diagonal))
+    n = len(input) + abs(diagonal)
+    places = Layout.dense((n, n)).diagonal(0, 1, diagonal)
+    cells = range(places.offset, n * n, n + 1)[: len(input)]
+    return linear.reshape(linear.unslice(input, ranges=(cells,), shape=(n * n,)), shape=(n, n))
+
+
+def meshgrid(*tensors: Any, indexing: str = "ij") -> tuple[Tensor, ...]:
+    """Stretch each vector along the axes of the others. "xy" swaps the first two axes."""
+    if indexing not in ("ij", "xy"):
+        raise ValueError(f"indexing must be 'ij' or 'xy', not {indexing!r}")
+    listed = len(tensors) == 1 and isinstance(tensors[0], (list, tuple))
+    vectors = _parts("meshgrid", tensors[0] if listed else tensors)
+    if any(x.ndim > 1 for x in vectors):
+        raise ShapeError(f"meshgrid takes vectors, not shapes {[x.shape for x in vectors]}")
+    shape = [x.numel() for x in vectors]
+    grids = [
+        expand(reshape(x, [n if axis == i else 1 for axis, n in enumerate(shape)]), shape)
+        for i, x in enumerate(vectors)
+    ]
+    return tuple(transpose(x, 0, 1) if indexing == "xy" and x.ndim > 1 else x for x in grids)
+
+
 def _band(name: str, x: Tensor, diagonal: int) -> Tensor:
     """Where column - row <= diagonal."""
     if check_tensor(name, x).ndim < 2:
         raise ShapeError(f"{name} needs a matrix, and this tensor has shape {x.shape}")
-    return constant(np.tri(*x.shape[-2:], k=diagonal, dtype=bool), x.device)
+    return constant(np.tri(x.shape[-2], x.shape[-1], k=diagonal, dtype=bool), x.device)
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:

@@ -23,6 +23,7 @@ from minigrad.api import (
     products,
     random,
     reductions,
+    scattering,
     shaping,
     views,
 )
@@ -61,14 +62,7 @@ class Tensor(Handle):
     __array_priority__ = 1000  # `array + tensor` comes to us, so that the gradient is kept
 
     def __init__(self, *data: Any) -> None:
-        if data and builtins.all(isinstance(n, builtins.int) for n in data):
-            made = creation.zeros(data)
-        elif len(data) <= 1 and not (data and isinstance(data[0], builtins.float)):
-            made = creation.tensor(data[0] if data else [], spec.float32)
-        else:
-            raise TypeError(
-                "Tensor() takes one list of numbers, or the lengths of a shape: use mg.tensor"
-            )
+        made = creation.FloatTensor(*data)
         self._cell, self._born, self._own_node = made._cell, made._born, None
 
     # What it is
@@ -167,6 +161,8 @@ class Tensor(Handle):
     __reduce__ = conversion.reduce
     __dlpack__, __dlpack_device__ = foreign.dlpack, foreign.dlpack_device
     __repr__ = printing.to_text
+    new_tensor, new_full = creation.new_like(creation.tensor), creation.new_like(creation.full)
+    new_zeros, new_ones = creation.new_like(creation.zeros), creation.new_like(creation.ones)
 
     def cpu(self) -> Tensor:
         """This tensor on the CPU."""
@@ -277,11 +273,11 @@ class Tensor(Handle):
 
     # In place
 
-    add_ = __iadd__ = in_place("add_", arithmetic.add)
-    sub_ = __isub__ = in_place("sub_", arithmetic.sub)
-    mul_ = __imul__ = in_place("mul_", arithmetic.mul)
-    div_ = __itruediv__ = in_place("div_", arithmetic.div)
-    pow_ = __ipow__ = in_place("pow_", arithmetic.pow)
+    add_, __iadd__ = in_place("add_", arithmetic.add), in_place("+=", arithmetic.add)
+    sub_, __isub__ = in_place("sub_", arithmetic.sub), in_place("-=", arithmetic.sub)
+    mul_, __imul__ = in_place("mul_", arithmetic.mul), in_place("*=", arithmetic.mul)
+    div_, __itruediv__ = in_place("div_", arithmetic.div), in_place("/=", arithmetic.div)
+    pow_, __ipow__ = in_place("pow_", arithmetic.pow), in_place("**=", arithmetic.pow)
     __ifloordiv__ = in_place("//=", arithmetic.floor_divide)
     __imod__ = in_place("%=", arithmetic.remainder)
     __iand__ = in_place("&=", arithmetic.bitwise_and)
@@ -290,6 +286,13 @@ class Tensor(Handle):
     clamp_ = in_place("clamp_", arithmetic.clamp)
     masked_fill_ = in_place("masked_fill_", arithmetic.masked_fill)
     relu_ = in_place("relu_", arithmetic.relu)
+    exp_, sqrt_ = in_place("exp_", arithmetic.exp), in_place("sqrt_", arithmetic.sqrt)
+    addcmul_ = in_place("addcmul_", arithmetic.addcmul)
+    addcdiv_ = in_place("addcdiv_", arithmetic.addcdiv)
+    lerp_ = in_place("lerp_", arithmetic.lerp)
+    scatter_ = in_place("scatter_", scattering.scatter)
+    scatter_add_ = in_place("scatter_add_", scattering.scatter_add)
+    index_add_ = in_place("index_add_", scattering.index_add)
     copy_, fill_, zero_ = inplace.copy_, inplace.fill_, inplace.zero_
     normal_, uniform_ = inplace.normal_, inplace.uniform_
 
@@ -301,7 +304,10 @@ class Tensor(Handle):
     sqrt, rsqrt, reciprocal = arithmetic.sqrt, arithmetic.rsqrt, arithmetic.reciprocal
     exp, expm1, erf = arithmetic.exp, arithmetic.expm1, arithmetic.erf
     log, log1p, log2, log10 = arithmetic.log, arithmetic.log1p, arithmetic.log2, arithmetic.log10
-    sin, cos, tanh = arithmetic.sin, arithmetic.cos, arithmetic.tanh
+    sin, cos, tan, tanh = arithmetic.sin, arithmetic.cos, arithmetic.tan, arithmetic.tanh
+    addcmul, addcdiv, lerp = arithmetic.addcmul, arithmetic.addcdiv, arithmetic.lerp
+    logical_and, logical_or = arithmetic.logical_and, arithmetic.logical_or
+    logical_not = arithmetic.logical_not
     sigmoid, relu = arithmetic.sigmoid, arithmetic.relu
     floor, ceil, round = arithmetic.floor, arithmetic.ceil, arithmetic.round
     floor_divide, remainder = arithmetic.floor_divide, arithmetic.remainder
@@ -327,8 +333,8 @@ class Tensor(Handle):
     logsumexp = reductions.logsumexp
     softmax, log_softmax = reductions.softmax, reductions.log_softmax
     sort, argsort, topk = ordering.sort, ordering.argsort, ordering.topk
-    bincount, histogram = ordering.bincount, ordering.histogram
-    multinomial = random.multinomial
+    unique, bincount, histogram = ordering.unique, ordering.bincount, ordering.histogram
+    multinomial, bernoulli = random.multinomial, random.bernoulli
 
     # Shapes
 
@@ -338,11 +344,19 @@ class Tensor(Handle):
     expand, repeat, contiguous = shaping.expand, shaping.repeat, shaping.contiguous
     narrow, split, chunk, unbind = shaping.narrow, shaping.split, shaping.chunk, shaping.unbind
     flip, roll, tril, triu = shaping.flip, shaping.roll, shaping.tril, shaping.triu
+    diag, diagonal = shaping.diag, shaping.diagonal
     gather, nonzero = indexing.gather, indexing.nonzero
+    scatter, scatter_add = scattering.scatter, scattering.scatter_add
+    index_select, index_add = scattering.index_select, scattering.index_add
+    masked_select, repeat_interleave = scattering.masked_select, scattering.repeat_interleave
 
     def view_as(self, other: Tensor) -> Tensor:
         """A view with the shape of `other`."""
         return self.view(other.shape)
+
+    def reshape_as(self, other: Tensor) -> Tensor:
+        """This tensor in the shape of `other`."""
+        return self.reshape(other.shape)
 
     def expand_as(self, other: Tensor) -> Tensor:
         """A view stretched to the shape of `other`."""

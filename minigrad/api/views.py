@@ -10,13 +10,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any
 
+from minigrad.api.arguments import scalar
 from minigrad.core.cell import Cell, Shared
 from minigrad.core.dispatch import Tracer
-from minigrad.core.errors import TraceError
+from minigrad.core.errors import TraceError, user_line
 from minigrad.core.grad_mode import enable_grad
 from minigrad.core.handle import Handle, wrap
 from minigrad.core.layout import Layout
 from minigrad.core.reverse import TAPE, Node, Reverse
+from minigrad.core.spec import bool_
 from minigrad.core.state import state
 from minigrad.ops.elementwise import stop_gradient
 from minigrad.ops.indexing import column, positions, put, strided
@@ -45,7 +47,7 @@ class ViewCell(Cell):
         return self._root.trace
 
     @property
-    def value(self) -> Any:  # type: ignore[override]
+    def value(self) -> Any:
         return self.read()
 
     def read(self) -> Any:
@@ -55,7 +57,7 @@ class ViewCell(Cell):
             if not value.flags.c_contiguous:
                 value = root.value = value.copy(order="C")
             return self.layout.over(value)
-        if self.memo[0] is not value or state.staging is not None and not hasattr(value, "owner"):
+        if self.memo[0] is not value or (state.staging is not None and not hasattr(value, "owner")):
             with enable_grad():
                 seen = _look(wrap(value), self.layout)
                 self.memo = value, (stop_gradient(seen) if self.detached else seen)._value
@@ -63,7 +65,7 @@ class ViewCell(Cell):
 
     def write(self, value: Any) -> None:
         root = self._root
-        _check_no_repeats(self.layout)
+        check_no_repeats(self.layout)
         if state.staging is None and root.trace is None and not hasattr(value, "owner"):
             self.buffer()[...] = value
         elif self.detached and root.trace in state.transforms:
@@ -75,6 +77,12 @@ class ViewCell(Cell):
 
     def buffer(self) -> Any:
         return self.layout.over(self._root.buffer())
+
+
+class PickedCell(Cell):
+    """`x[i]` for a traced 0-d `i`. With a known `i` it is a view, so a write here would be lost."""
+
+    __slots__ = ()
 
 
 class ViewLink:
@@ -113,7 +121,8 @@ def _with_part(root: Tensor, layout: Layout, part: Tensor) -> Tensor:
     return reshape(whole, shape=root.shape)
 
 
-def _check_no_repeats(layout: Layout) -> None:
+def check_no_repeats(layout: Layout) -> None:
+    """A write needs a place of its own for each element."""
     if layout.repeats:
         raise RuntimeError(
             "several elements of this expanded tensor share one place: clone() it before writing"
@@ -166,8 +175,13 @@ def is_concrete(x: Tensor) -> bool:
 
 
 def assign(x: Tensor, new: Tensor) -> Tensor:
-    """Overwrite `x` with `new`, which has its dtype and broadcasts to its shape. All writes end here."""
+    """Overwrite `x` with `new`, which has its dtype and broadcasts to its shape."""
     cell = x._touch()
+    if type(cell.root) is PickedCell:
+        raise TraceError(
+            f"x[i] is a copy when i is traced, so this write would not reach x:\n{user_line()}\n"
+            "Assign in one step, as in x[i, j] = value, or clone() it if a copy is meant."
+        )
     if isinstance(new._cell, ViewCell):
         new = clone(new)  # it may look into x, and would hold x's buffer while we write
     if new.device != x.device:
@@ -206,8 +220,12 @@ def _assign_in_graph(x: Tensor, new: Tensor) -> None:
             "write value.detach(), or return the value"
         )
     if base is not x:
-        _check_no_repeats(layout_of(x))
+        check_no_repeats(layout_of(x))
         new = _with_part(base, layout_of(x), new)
+    if (
+        new._node is None
+    ):  # constants replace it all: the gradient is zero, which is not no gradient
+        new = base.where(scalar(False, bool_), new)
     new = reshape(new, shape=new.shape)  # a node of the base's own, for its hooks and its .grad
     base._cell.write(new._value)
     old, base._own_node = base._own_node, new._node

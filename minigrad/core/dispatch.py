@@ -22,7 +22,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from minigrad.core.errors import TraceError
-from minigrad.core.handle import Handle, wrap
+from minigrad.core.handle import wrap
 from minigrad.core.state import TAPE_LEVEL, state
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Tracer:
 
     __slots__ = ("dtype", "extra", "inner", "owner", "shape")
 
-    def __init__(self, owner: Trace, inner: Handle, extra: Any) -> None:
+    def __init__(self, owner: Trace, inner: Tensor, extra: Any) -> None:
         self.owner, self.inner, self.extra = owner, inner, extra
         self.shape, self.dtype = inner.shape, inner.dtype
 

@@ -8,6 +8,8 @@ one direction of the inputs only.
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -35,4 +37,4 @@ class Forward(Trace):
             for i, t in enumerate(tangents)
             if t is not None and primitive.has_derivative(i) and is_float(y.dtype)
         ]
-        return self.cover(y, sum(terms[1:], start=terms[0])) if terms else y
+        return self.cover(y, functools.reduce(operator.add, terms)) if terms else y

@@ -59,6 +59,17 @@ class Layout(NamedTuple):
         steps = zip(self.shape, shape[extra:], self.strides, strict=True)
         return Layout(shape, (0,) * extra + tuple(s * (n == m) for n, m, s in steps), self.offset)
 
+    def diagonal(self, a: int, b: int, offset: int) -> Layout:
+        """Step along axes `a` and `b` at once, as a new last axis: their strides add up."""
+        row, column = max(-offset, 0), max(offset, 0)
+        length = max(min(self.shape[a] - row, self.shape[b] - column), 0)
+        rest = [axis for axis in range(len(self.shape)) if axis not in (a, b)]
+        return Layout(
+            (*(self.shape[axis] for axis in rest), length),
+            (*(self.strides[axis] for axis in rest), self.strides[a] + self.strides[b]),
+            self.offset + row * self.strides[a] + column * self.strides[b],
+        )
+
     def reshape(self, shape: Shape) -> Layout | None:
         """The same elements in the same order, or None if no strides can say that."""
         if self.is_dense:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from minigrad.core.dispatch import Trace, apply
 from minigrad.core.errors import user_line
-from minigrad.core.handle import Handle, wrap
+from minigrad.core.handle import wrap
 from minigrad.core.primitive import OUTPUT, Primitive, Settings
 from minigrad.core.spec import Spec, is_float
 from minigrad.core.state import TAPE_LEVEL, state
@@ -110,7 +110,7 @@ class Tape(Reverse):
         """The value without its node, and the node."""
         return wrap(x._value), x._node
 
-    def cover(self, inner: Handle, extra: Node | None) -> Tensor:
+    def cover(self, inner: Tensor, extra: Node | None) -> Tensor:
         """The value with a node."""
         return wrap(inner._value, extra)
 

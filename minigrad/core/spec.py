@@ -58,7 +58,7 @@ class Spec(NamedTuple):
         """The memory that such a tensor takes."""
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"{self.dtype}[{', '.join(map(str, self.shape))}]"
 
 

@@ -11,7 +11,7 @@ Structure: TypeAlias = "tuple[type, Any, tuple[Structure, ...]] | None"
 
 
 def _open(tree: Any) -> tuple[Any, Iterable[Any]] | None:
-    """A container's fixed data and children. Classes can join in with `_tree_open`/`_tree_close`."""
+    """A container's fixed data and children. Classes join in with `_tree_open`/`_tree_close`."""
     kind = type(tree)
     if kind in (tuple, list) or (isinstance(tree, tuple) and hasattr(kind, "_make")):
         return (None, tree) if not hasattr(kind, "nbytes") else None  # a Spec is a leaf
@@ -65,7 +65,8 @@ def leaves_like(structure: Structure, tree: Any, what: str, spread: bool = False
     """
     opened = _open(tree)
     if structure is not None and hasattr(structure[0], "_tree_match"):  # it is one leaf, dressed
-        return [tree._tree_match(structure[1]) if isinstance(tree, structure[0]) else tree]
+        dress: Any = structure[0]
+        return [tree._tree_match(structure[1]) if isinstance(tree, dress) else tree]
     if structure is None and hasattr(tree, "_tree_match"):
         return [tree.tensor]
     if structure is None and opened is None:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Bilinear(Primitive):
-    """`transposes[i](g, a, b, **settings)` is the gradient of operand i, which it sees as a spec."""
+    """`transposes[i](g, a, b, **settings)` is the gradient of operand i, seen as a spec."""
 
     def __init__(
         self,
@@ -67,7 +67,11 @@ def _shape(a: Spec, b: Spec) -> Shape:
             f"matmul: shapes {a.shape} and {b.shape} cannot be multiplied: "
             f"{a.shape[-1]} columns against {b.shape[-2]} rows"
         )
-    return (*broadcast_shapes("matmul", a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1])
+    try:
+        stack = broadcast_shapes("their leading axes", a.shape[:-2], b.shape[:-2])
+    except ShapeError as error:
+        raise ShapeError(f"matmul of shapes {a.shape} and {b.shape}, {error}") from None
+    return (*stack, a.shape[-2], b.shape[-1])
 
 
 def _right_gradient(g: Tensor, a: Tensor, b: Spec) -> Tensor:

@@ -20,7 +20,7 @@ from minigrad.core.errors import ShapeError
 from minigrad.core.primitive import Rule, register
 from minigrad.core.spec import Array, Shape, Spec
 from minigrad.ops.bilinear import Bilinear
-from minigrad.ops.linear import Linear, all_mapped, merged, moved, reshape
+from minigrad.ops.linear import Linear, all_mapped, filled, merged, moved, reshape
 
 if TYPE_CHECKING:
     from minigrad.api.tensor import Tensor
@@ -136,6 +136,12 @@ def _as_groups(images: Tensor) -> Tensor:
     return merged(moved(images, 0, 1), 1)
 
 
+def _no_examples(primitive: Bilinear, *batches: Tensor, **settings: Any) -> Tensor:
+    """The result for an empty batch, which cannot become zero groups."""
+    y = primitive.spec(*(Spec(x.shape[1:], x.dtype, x.device) for x in batches), **settings)
+    return filled(y._replace(shape=(0, *y.shape)), 0)
+
+
 def _batch_images(name: str) -> Rule:
     """The batching rule of the two primitives that take images and filters."""
 
@@ -146,6 +152,8 @@ def _batch_images(name: str) -> Rule:
             return reshape(y, shape=(*x.shape[:2], *y.shape[1:]))
         x, w = all_mapped(mapped, x, w)
         size, count = x.shape[:2]
+        if size == 0:
+            return _no_examples(primitive, x, w, window=window, groups=groups)
         y = primitive(_as_groups(x), merged(w, 0), window=window, groups=groups * size)
         return moved(reshape(y, shape=(count, size, y.shape[1] // size, *y.shape[2:])), 1, 0)
 
@@ -157,6 +165,8 @@ def _batch_weight_grad(
 ) -> Tensor:
     x, g = all_mapped(mapped, x, g)
     size = x.shape[0]
+    if size == 0:
+        return _no_examples(conv_weight_grad, x, g, window=window, groups=groups)
     w = conv_weight_grad(_as_groups(x), _as_groups(g), window=window, groups=groups * size)
     return reshape(w, shape=(size, g.shape[2], *w.shape[1:]))
 

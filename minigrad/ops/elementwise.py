@@ -92,6 +92,13 @@ def _sigmoid(a: Array) -> Array:
     return np.where(a >= 0, 1, small) / (1 + small)
 
 
+def _pow(a: Array, b: Array) -> Array:
+    """Among integers a negative power rounds to 0, unless the base is 1 or -1."""
+    if a.dtype.kind != "i":
+        return np.power(a, b)
+    return np.where(b >= 0, np.power(a, np.maximum(b, 0)), np.power(a, b % 2) * (np.abs(a) == 1))
+
+
 def _pow_base(g: Tensor, a: Tensor, b: Tensor) -> Tensor:
     """b a^(b-1). At 0^0 the slope is 0, and the formula would give 0 * inf."""
     return g * b * a.where((a != 0) | (b != 0), 1) ** (b - 1)
@@ -114,7 +121,7 @@ add:     E = E("add",     np.add,      lambda g: g,        lambda g: g)
 sub:     E = E("sub",     np.subtract, lambda g: g,        lambda g: -g)
 mul:     E = E("mul",     np.multiply, lambda g, b: g * b, lambda g, a: g * a)
 div:     E = E("div",     np.divide,   lambda g, b: g / b, lambda g, b, y: -g * (y / b))
-pow_:    E = E("pow",     np.power,    _pow_base,          _pow_exponent)
+pow_:    E = E("pow",     _pow,        _pow_base,          _pow_exponent)
 
 neg:     E = E("neg",     np.negative, lambda g: -g)
 abs_:    E = E("abs",     np.abs,      lambda g, a: g * sign(a))

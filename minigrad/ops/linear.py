@@ -266,7 +266,7 @@ def filled(like: Any, number: float) -> Tensor:
 
 
 def pad_axes(x: Tensor, ndim: int) -> Tensor:
-    """Give each example of a batch `ndim` axes, so that broadcasting leaves the batch axis alone."""
+    """Give each example `ndim` axes, so that broadcasting leaves the batch axis alone."""
     return reshaped(x, (x.shape[0], *(1,) * (ndim + 1 - x.ndim), *x.shape[1:]))
 
 

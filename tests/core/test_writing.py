@@ -1,0 +1,260 @@
+"""Changing a tensor, as teaching code does it. No write may be lost in silence."""
+
+import math
+
+import numpy as np
+import pytest
+
+import minigrad as mg
+from minigrad.core.errors import TraceError
+from tests.core.counting import address, peak_bytes
+
+pytestmark = pytest.mark.usefixtures("backend")
+
+
+@pytest.fixture
+def p():
+    """The leaf [1, 2], with the gradient [2, 4]."""
+    p = mg.tensor([1.0, 2.0], requires_grad=True)
+    (p * p).sum().backward()
+    return p
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        "p.data -= 0.5 * p.grad",
+        "p.data = p.data - 0.5 * p.grad",
+        "p.data.add_(p.grad, alpha=-0.5)",
+        "p.data[0] = 0; p.data[1] -= 2",
+        "p.detach().copy_(mg.zeros(2))",
+        "with mg.no_grad(): p -= 0.5 * p.grad",
+        "with mg.no_grad(): p[:] = 0",
+        "with mg.no_grad(): p.normal_(0, 0)",
+    ],
+)
+def test_an_update_reaches_the_leaf_and_keeps_it_a_leaf(p, update):
+    exec(update, {"p": p, "mg": mg})
+    assert (p.tolist(), p.is_leaf, p.requires_grad) == ([0, 0], True, True)
+    p.sum().backward()
+    assert p.grad.tolist() == [3, 5]
+
+
+def test_clearing_a_gradient(p):
+    kept = p.grad
+    p.grad.zero_()
+    p.sum().backward()
+    assert p.grad is kept and kept.tolist() == [1, 1]
+    p.grad = None
+    (2 * p).sum().backward()
+    assert (p.grad.tolist(), kept.tolist()) == ([2, 2], [1, 1])
+
+
+@pytest.mark.parametrize("write", ["p -= 1", "p[0] = 1", "p[[0]] = 1", "p.view(2, 1).zero_()"])
+def test_writing_to_a_leaf_while_recording_is_refused(p, write):
+    with pytest.raises(RuntimeError, match="no_grad"):
+        exec(write, {"p": p})
+    assert p.tolist() == [1, 2]
+
+
+def test_counting_and_masking():
+    counts = mg.zeros(2, 3, dtype=mg.int32)
+    for i, j in mg.tensor([[0, 1], [1, 2], [0, 1]]):
+        counts[i, j] += 1
+    assert counts.tolist() == [[0, 2, 0], [0, 0, 1]]
+    d = counts.float()
+    d[range(2), mg.tensor([1, 0])] -= 1
+    d[d < 0.5] = -math.inf
+    assert d.exp().sign().tolist() == [[0, 1, 0], [0, 0, 1]]
+
+
+def test_writes_inside_a_graph(p):
+    out = p.exp()
+    out += p
+    out.masked_fill_(mg.tensor([False, True]), 0)
+    buffer = mg.zeros(3, 2)
+    for i in range(3):
+        buffer[i] = out * i
+    p.grad = None
+    buffer.sum().backward()
+    assert p.grad.tolist() == pytest.approx([3 * (math.e + 1), 0])
+
+
+def test_overwriting_with_constants_leaves_a_gradient_of_zero(p):
+    p.grad = None
+    (p * 2).zero_().sum().backward()
+    assert p.grad.tolist() == [0, 0]
+
+
+def test_of_two_writes_to_one_element_the_last_gets_the_gradient(p):
+    x, p.grad = mg.zeros(1), None
+    x[[0, 0]] = p
+    x.sum().backward()
+    assert (x.tolist(), p.grad.tolist()) == ([2], [0, 1])
+
+
+def test_writes_through_views():
+    x = mg.zeros(2, 2)
+    x[0][1] = 5
+    x.view(-1)[3] += 1
+    row = x[1]
+    row += 1
+    assert x.tolist() == [[0, 5], [1, 2]]
+    v = x.view(-1)
+    x[0, 0] = 9
+    v[3] = 0
+    assert (x.tolist(), v.tolist(), row.tolist()) == ([[9, 5], [1, 0]], [9, 5, 1, 0], [1, 0])
+
+
+def test_a_write_may_read_what_it_overwrites():
+    x = mg.arange(4)
+    x[1:] = x[:-1]
+    x[[3, 2]] = x[:2]
+    square = x.view(2, 2)
+    square += square.T + 1
+    assert x.tolist() == [1, 1, 1, 1]
+
+
+def test_a_long_chain_of_views_is_one_view():
+    x = v = mg.zeros(3000)
+    for _ in range(2999):
+        v = v[1:]
+    v += 1
+    assert x.nonzero().tolist() == [[2999]]
+
+
+COPIES = """x.clone(); x.flip(0); x.repeat(1, 1); x.T.reshape(-1); x.T.contiguous(); x[[0, 1]]
+    mg.cat([x]); mg.stack([x]); x.roll(0); x.roll(0, 0); x + 0; x ** 1; x.sum(()); x[0, 0].sum()
+    mg.tensor(x); x.to(copy=True); x.long().floor(); x[:1].prod(0); x[0, 0].max(0).values"""
+
+
+@pytest.mark.parametrize("make", [mg.tensor, mg.from_numpy])
+@pytest.mark.parametrize("code", [c.strip() for c in COPIES.replace("\n", ";").split(";")])
+def test_a_copy_shares_nothing(code, make):
+    x = make(np.ones((2, 2), np.float32))
+    first, second = eval(code), eval(code)
+    before = second.tolist()
+    first.numpy()[...] = 7
+    assert x.tolist() == [[1, 1], [1, 1]]
+    x.numpy()[...] = 8
+    assert second.tolist() == before
+
+
+def test_swapping_data_and_back(p):
+    old, other = p.data, mg.zeros(2)
+    p.data = other
+    other[0] = 7
+    assert p.tolist() == [7, 0]
+    p.data = old
+    assert p.tolist() == [1, 2]
+
+
+def test_data_may_become_a_view(p):
+    flat = mg.zeros(4)
+    p.data = flat[1:3]
+    flat += 1
+    p.data -= p.grad
+    assert (p.tolist(), flat.tolist()) == ([-1, -3], [1, -1, -3, 1])
+    p.grad = None
+    (p[1:] * p[:1]).sum().backward()
+    assert p.grad.tolist() == [-3, -1]
+
+
+def test_a_view_older_than_an_assignment_to_data_stays_with_the_old_memory(p):
+    old, view = p.data, p.data[:1]
+    p.data = mg.zeros(2)
+    view += 5
+    assert (p.tolist(), old.tolist(), view.tolist()) == ([0, 0], [6, 2], [6])
+
+
+def test_such_a_view_cannot_be_written_to_inside_a_graph(p):
+    y = p * 2
+    view = y[:1]
+    y.data = mg.zeros(2)
+    with pytest.raises(RuntimeError, match="take it again"):
+        view += p[:1]
+
+
+@pytest.mark.parametrize("take", [lambda a: a, lambda a: a.T, lambda a: a[::-1, 1:]])
+def test_numpy_and_tensor_see_each_others_writes(take):
+    array = take(np.zeros((3, 3), np.float32))
+    first, second = mg.from_numpy(array), mg.from_numpy(array)
+    first += 1
+    array[0, 0] = 5
+    second[[1], 1] = 7
+    assert first.tolist() == second.tolist() == array.tolist()
+    assert array.sum() == array.size + 10
+
+
+def test_an_array_from_numpy_method_follows_the_tensor():
+    x = mg.zeros(2)
+    before, array = x.clone(), x.numpy()
+    x += 1
+    array[0] = 5
+    assert (x.tolist(), array.tolist(), before.tolist()) == ([5, 1], [5, 1], [0, 0])
+
+
+def test_memory_that_cannot_take_a_write_refuses_it():
+    array = np.zeros(2)
+    array.flags.writeable = False
+    for write in (lambda x: x.add_(1), lambda x: x.__setitem__(0, 1)):
+        with pytest.raises(RuntimeError, match="read-only"):
+            write(mg.from_numpy(array))
+    with pytest.raises(RuntimeError, match="expanded"):
+        mg.zeros(1).expand(3).add_(mg.arange(3))
+
+
+def test_a_transform_cannot_write_its_values_outside():
+    outside = mg.zeros(2)
+    for transform in (mg.grad, mg.vmap):
+        with pytest.raises(TraceError, match="outside"):
+            transform(lambda x: outside.__setitem__(0, x.sum()))(mg.ones(2))
+    assert outside.tolist() == [0, 0]
+
+
+def test_a_write_through_a_traced_index_lands_or_is_refused():
+    def count(x, i):
+        x = x.clone()
+        x[i] += 1
+        x[i, i] = 5
+        return x
+
+    x, i = mg.zeros(2, 2), mg.tensor(1)
+    assert mg.jit(count)(x, i).tolist() == [[0, 0], [1, 5]]
+    for write in (lambda x, i: x[i].add_(1), lambda x, i: x[i].__setitem__(0, 1)):
+        with pytest.raises(TraceError, match="would not reach"):
+            mg.jit(write)(x, i)
+
+
+ROW_WRITES = [
+    "b[i] = r",
+    "b[i] = b[i - 1] + r",
+    "b[i] = b[i - 1]",
+    "b[i] += r",
+    "b[i][0] = 1",
+    "b[i, 0] += 1",
+    "b.view(-1)[i] = 1",
+    "b.T[:, i] = r",
+    "b[[i]] = r",
+    "b[[i], [0]] += 1",
+    "b[[i], 0] = 1",
+    "b[[i], :2] = 1",
+    "b[:2, :1][[0]] = 1",
+    "b.T[:, [i]] = 1",
+    "b.data[i] = r",
+    "b[i] = b[[i - 1]][0]",
+    "b[i, 1] = b[[i - 1], 0][0]",
+    "kept = b[i - 1]; b[i] = r",
+]
+
+
+@pytest.mark.parametrize("start", ["mg.zeros(60_000, 4)", "mg.ones(240_000).exp().view(-1, 4)"])
+@pytest.mark.parametrize("write", ROW_WRITES)
+def test_writing_a_row_costs_a_row(start, write):
+    b = eval(start)
+    names, code = {"b": b, "r": mg.ones(4), "i": 1}, compile(write, write, "exec")
+    exec(code, names)
+    place = address(b)
+    for names["i"] in (2, 3, 59_999):
+        assert peak_bytes(lambda: exec(code, names)) < 30_000  # half a byte for each row of b
+        assert address(b) == place
