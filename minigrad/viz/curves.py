@@ -56,7 +56,7 @@ def loss_curve(
     ax.locator_params(axis="x", integer=True)
     lighten(ax)
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False)
+        ax.legend(edgecolor="none", framealpha=0.85)
     return ax
 
 
@@ -135,11 +135,11 @@ class LiveLoss:
                 self._plot(self._ax)
             return
         self._shell.events.unregister("post_execute", self.close)
-        started = time.monotonic()
+        started, first = time.monotonic(), self._output is None
         self._show()
-        # Drawing takes at most a tenth of the time, however slow it is.
+        # Drawing takes about a tenth of the time at most. The first also loads matplotlib.
         now = time.monotonic()
-        self._due = now + max(SECONDS_BETWEEN_DRAWINGS, 9 * (now - started))
+        self._due = now + max(SECONDS_BETWEEN_DRAWINGS, 0 if first else 9 * (now - started))
 
     def _plot(self, ax: Axes) -> None:
         for line in self._own_lines:
@@ -153,9 +153,10 @@ class LiveLoss:
     def _show(self) -> None:
         import matplotlib.pyplot as plt
 
-        self._ax = axes(self._ax)
-        self._plot(self._ax)
-        figure: Any = self._ax.figure.figure  # the outermost, if the axes are in a subfigure
+        # A new figure each time, so that the last picture does not depend on how many came before.
+        ax = axes(self._ax)
+        self._plot(ax)
+        figure: Any = ax.figure.figure  # the outermost, if the axes are in a subfigure
         plt.close(figure)  # or the notebook would show it once more when the cell ends
         image = io.BytesIO()
         figure.savefig(image, format="png", dpi=figure.dpi, bbox_inches="tight")

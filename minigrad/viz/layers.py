@@ -93,13 +93,14 @@ def gradients(model: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the sizes of gradients on a log scale, after `backward()`: do they vanish or explode?
 
     For a module it shows each weight with two axes or more. For a dict of tensors by name it shows
-    the `.grad` of each, so that activations kept with `retain_grad()` can be seen too.
+    the `.grad` of each, so that activations kept with `retain_grad()` can be seen too. Zeros
+    are counted above the plot, and the smallest half percent of the rest are not drawn.
     """
     if is_module(model):
         trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
         model = {name: p for name, p in trained.items() if p.ndim > 1} or trained
-    if not isinstance(model, Mapping):
-        raise TypeError(f"gradients takes a module or a dict, not {type(model).__name__}")
+    if not (isinstance(model, Mapping) and all(isinstance(x, Tensor) for x in model.values())):
+        raise TypeError(f"gradients takes a module or a dict of tensors, not {model!r:.60}")
     if model and all(x._grad is None for x in model.values()):
         raise ValueError("there are no gradients yet: call backward() on a loss first")
     layers = [

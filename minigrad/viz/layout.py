@@ -137,8 +137,8 @@ def _slide(
     """The position of each box and bend across its layer, starting from 0."""
     across = [0.0] * len(breadths)
 
-    def move(layer: list[int], neighbours: list[list[int]]) -> None:
-        wishes = [fmean([across[j] for j in neighbours[i]] or [across[i]]) for i in layer]
+    def move(layer: list[int], neighbours: list[list[int]], spread: float) -> None:
+        wishes = [spread * fmean([across[j] for j in neighbours[i]] or [across[i]]) for i in layer]
         weights = [1.0 if i < boxes else 2.0 for i in layer]  # long edges stay straight
         settled = _settle(wishes, weights, [breadths[i] for i in layer])
         for i, x in zip(layer, settled, strict=True):
@@ -147,14 +147,14 @@ def _slide(
     both = [earlier + later for earlier, later in zip(before, after, strict=True)]
     for sweep in range(4 * SWEEPS):
         for layer in reversed(layers) if sweep % 2 else layers:
-            move(layer, both)
+            move(layer, both, 0.9)  # a pull to the middle, or a deep graph would run diagonally
     # Averaging leaves chains slightly askew, so line each link up with the one before it.
     links = [
         earlier if len(set(earlier)) == 1 == len(set(after[earlier[0]])) else []
         for earlier in before
     ]
     for layer in layers:
-        move(layer, links)
+        move(layer, links, 1)
     low = min((x - b / 2 for x, b in zip(across, breadths, strict=True)), default=0)
     return [x - low for x in across]
 

@@ -6,6 +6,7 @@ light page and a dark one. The font is monospaced: a text's width is known witho
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import unicodedata
@@ -18,7 +19,7 @@ from urllib.parse import quote
 from minigrad.viz.layout import Layout, Point, arrange
 
 PAGE_WIDTH = 1000  # about what a notebook has room for
-CHARACTER, LINE, HEADER, PADDING, MARGIN = 7.3, 16, 22, 8, 6
+CHARACTER, LINE, HEADER, PADDING, MARGIN, CELL = 7.3, 16, 22, 8, 6, 4  # in pixels
 INK, GRADIENT_INK, EDGE, ACTIVE = "#1c2430", "#b3330f", "#868f9b", "#ee7411"
 COLOURS = {  # kind of box: (header, border)
     "leaf": ("#d3e6fb", "#4c8fd6"),
@@ -87,9 +88,11 @@ class Picture:
         # A notebook that is not trusted hides SVG outputs and <svg> tags, and does show an <img>.
         # A wide picture shrinks only as far as it stays legible, and then scrolls.
         address = "data:image/svg+xml," + quote(self.svg, safe=" =:/,'()<>")
-        return (
+        least = self._width * 2 // 3
+        hint = "<div><small>This picture is wide: scroll it sideways.</small></div>"
+        return hint * (least > PAGE_WIDTH) + (
             f'<div style="overflow-x:auto"><img alt="{escape(self._description)}" '
-            f'style="max-width:100%;min-width:{self._width * 3 // 4}px" '
+            f'style="max-width:100%;min-width:{least}px" '
             f'src="{address.replace("<", "%3C").replace(">", "%3E")}"></div>'
         )
 
@@ -116,26 +119,28 @@ def draw(
         for same in zip(*(boxes for boxes, _ in frames), strict=True)
     ]
     edges = [(arrow.start, arrow.end) for arrow in frames[0][1]]
-    label = max((_width(arrow.label) for _, arrows in frames for arrow in arrows), default=0)
+    labels = [_width(arrow.label) for arrow in frames[0][1]]
+    label = max(labels, default=0)
 
     def downward() -> Layout:
-        return arrange([(h, w) for w, h in sizes], edges, 60 if label else 30)
+        return arrange([(h, w) for w, h in sizes], edges, 70 if label else 30)
 
     down = direction == "down"
-    layout = downward() if down else arrange(sizes, edges, 34 + label + 6 * bool(label))
+    layout = downward() if down else arrange(sizes, edges, max(label + 40, 64) if label else 34)
     if direction is None and layout.size[0] > PAGE_WIDTH * 1.15:
         other = downward()
         if other.size[1] < layout.size[0]:
             layout, down = other, True
-    canvas = _Canvas(layout, sizes, down)
+    canvas = _Canvas(layout, sizes, labels, down)
     return [canvas.picture(*pair) for pair in zip(frames, descriptions, strict=True)]
 
 
 class _Canvas:
     """Turns a layout's (along, across) into the page's (x, y), and writes the elements."""
 
-    def __init__(self, layout: Layout, sizes: list[Point], down: bool) -> None:
+    def __init__(self, layout: Layout, sizes: list[Point], labels: list[float], down: bool) -> None:
         self.layout, self.sizes, self.down = layout, sizes, down
+        self.spots = self.place_labels([width + 8 for width in labels]) if any(labels) else []
 
     def page(self, point: Point) -> tuple[int, int]:
         x, y = reversed(point) if self.down else point
@@ -149,7 +154,6 @@ class _Canvas:
         boxes, arrows = diagram
         width, height = (length + MARGIN for length in self.page(self.layout.size))
         routed = sorted(zip(arrows, self.layout.routes, strict=True), key=lambda p: p[0].active)
-        taken: list[tuple[int, int, float]] = []
         elements = [
             f"<svg xmlns='http://www.w3.org/2000/svg' width='{width}' height='{height}' "
             f"viewBox='0 0 {width} {height}' role='img' font-size='12' fill='{INK}' "
@@ -157,7 +161,7 @@ class _Canvas:
             f"<title>{escape(description)}</title>",
             *(self.arrow(arrow, route) for arrow, route in routed),
             *(self.box(i, box) for i, box in enumerate(boxes)),
-            *(self.label(arrow, route, taken) for arrow, route in routed if arrow.label),
+            *(self.label(arrow, *spot) for arrow, spot in zip(arrows, self.spots, strict=False)),
             "</svg>",
         ]
         lines = [" | ".join(" ".join(s.split()) for s in (b.title, *b.body)) for b in boxes]
@@ -180,20 +184,35 @@ class _Canvas:
             f"<polygon points='{head}' fill='{colour}'/>"
         )
 
-    def label(self, arrow: Arrow, route: list[Point], taken: list[tuple[int, int, float]]) -> str:
-        """A label on its edge, at the first place that no earlier label has taken."""
+    def place_labels(self, widths: Sequence[float]) -> list[tuple[int, int]]:
+        """A spot on each edge for its label: clear of other labels, and if it can be, of edges."""
+        curves = [list(zip(r[1::2], r[2::2], strict=False)) for r in self.layout.routes]
+        crossed: dict[tuple[int, int], set[int]] = {}  # the edges in each cell of a grid
+        for i, parts in enumerate(curves):
+            for (a, b), t in itertools.product(parts, range(41)):
+                x, y = self.page(_on_curve(a, b, t / 40))
+                crossed.setdefault((x // CELL, y // CELL), set()).add(i)
+        spots: list[tuple[int, int]] = []
+
+        def clashes(spot: tuple[int, int]) -> tuple[int, int]:
+            (x, y), half = spot, int(widths[len(spots)] / 2)
+            cells = itertools.product(
+                range((x - half) // CELL, (x + half) // CELL + 1),
+                range((y - 7) // CELL, (y + 7) // CELL + 1),
+            )
+            labels = sum(
+                abs(x - other[0]) < half + width / 2 and abs(y - other[1]) < LINE
+                for other, width in zip(spots, widths, strict=False)
+            )
+            return labels, len({i for cell in cells for i in crossed.get(cell, ())})
+
+        for parts in curves:
+            choices = itertools.product((0.5, 0.65, 0.35, 0.8, 0.2), (parts[-1], parts[0]))
+            spots.append(min((self.page(_on_curve(*part, t)) for t, part in choices), key=clashes))
+        return spots
+
+    def label(self, arrow: Arrow, x: int, y: int) -> str:
         width = _width(arrow.label) + 8
-        curves = list(zip(route[1::2], route[2::2], strict=False))[::-1]
-        places = [
-            self.page(_on_curve(a, b, t)) for t in (0.5, 0.3, 0.7, 0.18, 0.82) for a, b in curves
-        ]
-        x, y = min(
-            places,
-            key=lambda p: sum(
-                abs(p[0] - x) < (width + w) / 2 and abs(p[1] - y) < LINE for x, y, w in taken
-            ),
-        )
-        taken.append((x, y, width))
         fill, border = COLOURS["active" if arrow.active else "view"]
         return (
             f"<rect x='{x - width / 2:.0f}' y='{y - 8}' width='{width:.0f}' height='16' rx='8' "
