@@ -1,0 +1,153 @@
+"""The fast backend: hands primitives and plans to `minigrad_fast`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+import minigrad_fast
+from minigrad.backends.base import Backend
+from minigrad.backends.reference import Reference
+from minigrad.compiler.ir import Equation, Group, Var
+from minigrad.compiler.plan import Executable, Plan
+from minigrad.core.cell import Cell
+from minigrad.core.primitive import PRIMITIVES, Primitive, Settings
+from minigrad.core.spec import Array, Spec, bool_
+from minigrad_fast import plan as native
+from minigrad_fast.elementwise import Elementwise
+from minigrad_fast.kernel import Kernel
+from minigrad_fast.kernels import KERNELS, arithmetic_for, prepare
+from minigrad_fast.operand import DTYPES, Operand, Unsupported
+
+_REFERENCE = Reference()
+
+
+class Fast(Backend):
+    """Cython, OpenMP and SIMD."""
+
+    name = "fast"
+    compiles_composites = True
+
+    def __init__(self) -> None:
+        self.native = {primitive for name, primitive in PRIMITIVES.items() if name in KERNELS}
+
+    def __str__(self) -> str:
+        count = self.threads
+        text = f"{count} thread{'s' * (count > 1)}, {minigrad_fast.instruction_set()}"
+        if minigrad_fast.has_openmp():
+            return text
+        return (
+            f"{text}; built without OpenMP. For more threads, install it (on macOS: "
+            "`brew install libomp`) and build again as docs/installing.md says."
+        )
+
+    @property
+    def threads(self) -> int:  # type: ignore[override]
+        """How many threads share a large kernel."""
+        return minigrad_fast.get_num_threads()
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        minigrad_fast.set_num_threads(count)
+
+    def run(self, primitive: Primitive, arrays: Sequence[Array], settings: Settings) -> Array:
+        """One kernel. A view needs none, and a user's primitive brings its own."""
+        if primitive in self.native:
+            try:
+                return minigrad_fast.run(primitive.name, arrays, settings)
+            except Unsupported:
+                pass
+            except ValueError:
+                primitive.spec(*map(Spec.of, arrays), **settings)  # it has the better message
+                raise
+        elif primitive.is_view:
+            return primitive.value(*arrays, **settings)
+        own = primitive.kernels.get(self.name)
+        return own(*arrays, **settings) if own else _REFERENCE.run(primitive, arrays, settings)
+
+    def server(self, primitive: Primitive, arrays: Sequence[Array]) -> str:
+        """Anything without a kernel falls to the reference backend, and a profile says so."""
+        is_native = primitive in self.native and all(x.dtype in DTYPES for x in arrays)
+        return self.name if is_native or self.name in primitive.kernels else _REFERENCE.name
+
+    def load(self, plan: Plan) -> Executable:
+        """One kernel for each step, all run in a single call."""
+        if any(place.dtype not in DTYPES for place in plan.places.values()):
+            return _REFERENCE.load(plan)
+        return _NativePlan(plan, self)
+
+
+class _NativePlan(Executable):
+    def __init__(self, plan: Plan, backend: Fast) -> None:
+        graph = plan.graph
+        super().__init__(plan, [backend.server(step.equations[0].primitive, ()) for step in graph.steps])
+        constants = len(graph.inputs)
+        outputs = constants + len(plan.constants)
+        self.first_slot = {"input": 0, "constant": constants, "output": outputs}
+        self.arena_slot = outputs + len(graph.outputs)
+        self.backend = backend
+        self.native = native.Plan(
+            [(x.dtype, x.shape) for x in graph.inputs],
+            plan.constants,
+            [(y.dtype, y.shape) for y in graph.outputs],
+            plan.arena,
+            [self.step(step) for step in graph.steps],
+            [(j, i, j in plan.in_place) for j, i in graph.updates.items()],
+        )
+
+    def run(self, arrays: Sequence[Array], seconds: Any = None) -> list[Array]:
+        return self.native.run(arrays, seconds)
+
+    def update(self, cells: list[Cell], seconds: Any = None) -> list[Array] | None:  # type: ignore[override]
+        return self.native.update(cells, "value", seconds)
+
+    def operand(self, x: Var) -> Operand:
+        layout = self.plan.places[x].layout
+        return Operand(x.dtype, layout.shape, layout.strides)
+
+    def address(self, x: Var) -> tuple[int, int]:
+        buffer, layout, dtype = self.plan.places[x]
+        offset = layout.offset * dtype.itemsize
+        if buffer.kind == "temporary":
+            return self.arena_slot, buffer.index + offset
+        return self.first_slot[buffer.kind] + buffer.index, offset
+
+    def step(self, step: Equation | Group) -> tuple[Kernel | Callable[..., None], list[Any]]:
+        if isinstance(step, Equation):
+            kernel, tail, ports = step, {}, []
+        else:
+            formula, ports = self.formula(step)
+            if step.head is None:
+                return formula, [self.address(x) for x in ports]
+            kernel, tail = step.head, {"tail": formula}
+        ports = [*kernel.inputs, kernel.output, *ports]
+        if kernel.primitive in self.backend.native:
+            operands = [self.operand(x) for x in kernel.inputs]
+            made = prepare(kernel.primitive.name, operands, kernel.settings | tail)
+            return made, [self.address(x) for x in ports]
+        return _in_python(kernel, self.backend), [(*self.address(x), self.operand(x)) for x in ports]
+
+    def formula(self, group: Group) -> tuple[Elementwise, list[Var]]:
+        """The kernel for a group's body, and the variables at its ports."""
+        made = [equation.output for equation in group.body]
+        inputs = list(dict.fromkeys(x for e in group.body for x in e.inputs if x not in made))
+        outputs = [y for y in group.outputs if y in made]
+        number = {x: i for i, x in enumerate(inputs + made)}
+        steps = []
+        for equation in group.body:
+            name, y = equation.primitive.name, equation.output
+            name = "nonzero" if name == "cast" and y.dtype == bool_ else name
+            steps.append((name, [number[x] for x in equation.inputs], y.shape == group.rows))
+        dtype = arithmetic_for([x.dtype for x in made]) if group.dtype is None else group.dtype
+        results = [(number[y], y.dtype) for y in outputs]
+        operands = [self.operand(x) for x in inputs]
+        return Elementwise(dtype, group.shape, operands, steps, results, group.rows), inputs + outputs
+
+
+def _in_python(equation: Equation, backend: Backend) -> Callable[..., None]:
+    def run(*arrays: Array) -> None:
+        np.copyto(arrays[-1], backend.run(equation.primitive, arrays[:-1], equation.settings))
+
+    return run

@@ -1,0 +1,32 @@
+from minigrad_fast.kernel cimport Call, Kernel, Type
+
+cdef struct Slot:
+    int port  # or -1 for a register
+    int level
+    Py_ssize_t offset  # of the register, in the scratch
+
+cdef struct Instruction:
+    int action, operation, single, port, ndim
+    Type port_type
+    Py_ssize_t port_itemsize
+    Slot result
+    Slot operands[3]
+    Py_ssize_t* walk  # length and stride of each axis
+
+
+cdef class Elementwise(Kernel):
+    cdef Instruction* instructions
+    cdef Py_ssize_t length, size, row_length, block, granule
+    cdef double cycles
+    cdef list keep_alive
+
+    cdef bint apply(self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil
+    cdef void load(self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n) noexcept nogil
+
+
+cdef class Head(Kernel):
+    cdef Elementwise tail
+    cdef Py_ssize_t own_ports, tail_scratch
+
+    cdef attach(self, Elementwise tail)
+    cdef void finish(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil

@@ -1,0 +1,64 @@
+/* The innermost loops, as a table of functions: one table for each instruction set and dtype.
+ *
+ * Everything else (blocking, threads, checking) is Cython. Lengths and strides count elements.
+ */
+#ifndef MG_LOOPS_H
+#define MG_LOOPS_H
+#include <stddef.h>
+
+typedef ptrdiff_t mg_size;
+
+/* Operations with a vector loop. The order is that of OPERATIONS in scalars.pyx. */
+enum {
+    MG_COPY, MG_NONZERO, MG_NEG, MG_ABS, MG_SIGN, MG_SQUARE, MG_RELU, MG_SQRT, MG_FLOOR, MG_ROUND,
+    MG_EXP, MG_LOG, MG_LOG1P, MG_TANH, MG_SIGMOID, MG_ERF,
+    MG_ADD, MG_SUB, MG_MUL, MG_DIV, MG_MAXIMUM, MG_MINIMUM, MG_EQ, MG_NE, MG_LT, MG_LE, MG_WHERE,
+    MG_VECTOR_OPERATIONS
+};
+enum { MG_SUM, MG_MAX, MG_MIN };
+
+/* y[i] = f(a[i], b[i], c[i]). If bit k of `single` is set, operand k is one number for all i. */
+typedef void (*mg_map)(void *y, const void *a, const void *b, const void *c, mg_size n, int single);
+
+typedef struct {
+    int lanes;                      /* elements in a vector */
+    int tile_rows, tile_columns;    /* the block of C that `multiply` keeps in registers */
+    mg_map map[MG_VECTOR_OPERATIONS];  /* NULL where there is none */
+
+    /* y[r * y_stride + c] = x[r * row_stride + c * column_stride] */
+    void (*copy)(void *y, mg_size y_stride, const void *x, mg_size rows, mg_size columns,
+                 mg_size row_stride, mg_size column_stride);
+
+    /* y[r] = the sum, max or min of x[r, :];  y[c] = that of x[:, c] */
+    void (*reduce_rows)(int how, void *y, const void *x, mg_size rows, mg_size columns);
+    void (*reduce_columns)(int how, void *y, const void *x, mg_size rows, mg_size columns,
+                           mg_size stride);
+
+    /* C[m, n] (+)= A[m, k] B[k, n] for n <= tile_columns. Row i of B starts at b + i * b_stride,
+     * and must be readable up to a whole number of vectors. With `offsets`, it starts at
+     * b + offsets[i]; then a_step is 1, nothing accumulates, and n is a whole number of vectors. */
+    void (*multiply)(mg_size m, mg_size n, mg_size k, const void *a, mg_size a_row, mg_size a_step,
+                     const void *b, mg_size b_stride, const mg_size *offsets,
+                     void *c, mg_size c_stride, int accumulate);
+
+    /* w[i, j] += the sum over `units` and p < length of g[i * length + p] * x[offsets[j] + p].
+     * `length` is a whole number of vectors, and `offsets` can be read 3 entries past k. */
+    void (*correlate)(mg_size m, mg_size k, mg_size length, mg_size units, const void *g,
+                      mg_size g_unit, const void *x, mg_size x_unit, const mg_size *offsets, void *w);
+
+    /* Max pooling of 2 x 2 windows that tile `rows` pairs of rows: see pooling.pyx. */
+    void (*pool)(void *y, const void *t, const void *x, mg_size rows, mg_size width);
+    void (*unpool)(void *y, const void *g, const void *x, mg_size rows, mg_size width);
+
+    /* h[t] = a[t - 1] * h[t - 1] + b[t] for t in 1 .. steps - 1, with rows `stride` apart. */
+    void (*scan)(void *h, const void *a, const void *b, mg_size steps, mg_size width, mg_size stride);
+} mg_loops;
+
+/* The float32 and float64 tables of "avx512", "avx2" or "baseline"; NULL if it cannot run here. */
+const mg_loops *mg_loops_for(const char *name);
+
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(MG_NO_VECTORS)
+#define MG_X86 1
+#endif
+
+#endif

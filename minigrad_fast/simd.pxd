@@ -1,0 +1,26 @@
+cdef extern from "loops/loops.h" nogil:
+    ctypedef Py_ssize_t mg_size
+    ctypedef void (*mg_map)(void*, const void*, const void*, const void*, mg_size, int) noexcept nogil
+    enum:
+        MG_VECTOR_OPERATIONS, MG_SUM, MG_MAX, MG_MIN
+
+    ctypedef struct Loops "mg_loops":
+        int lanes, tile_rows, tile_columns
+        mg_map* map
+        void copy(void*, mg_size, const void*, mg_size, mg_size, mg_size, mg_size) noexcept nogil
+        void reduce_rows(int, void*, const void*, mg_size, mg_size) noexcept nogil
+        void reduce_columns(int, void*, const void*, mg_size, mg_size, mg_size) noexcept nogil
+        void multiply(
+            mg_size, mg_size, mg_size, const void*, mg_size, mg_size,
+            const void*, mg_size, const mg_size*, void*, mg_size, int,
+        ) noexcept nogil
+        void correlate(
+            mg_size, mg_size, mg_size, mg_size, const void*, mg_size,
+            const void*, mg_size, const mg_size*, void*,
+        ) noexcept nogil
+        void pool(void*, const void*, const void*, mg_size, mg_size) noexcept nogil
+        void unpool(void*, const void*, const void*, mg_size, mg_size) noexcept nogil
+        void scan(void*, const void*, const void*, mg_size, mg_size, mg_size) noexcept nogil
+
+
+cdef const Loops* loops_for(Py_ssize_t itemsize) noexcept
