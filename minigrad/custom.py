@@ -46,7 +46,7 @@ class _Custom(Primitive):
         super().__init__(shown, self.guarded(kernel), self._spec, self._batch)
         self.dtype = dtype
 
-    def __call__(self, *operands: Any, **settings: Any) -> Tensor:  # type: ignore[override]
+    def __call__(self, *operands: Any, **settings: Any) -> Tensor:
         if not operands or self.operands not in (None, len(operands)):
             raise TypeError(
                 f"{self.name} takes {self.operands or 'one or more'} tensor(s), and got "
@@ -81,7 +81,7 @@ class _Custom(Primitive):
         return arrays, shape
 
     def guarded(self, kernel: Function) -> Function:
-        """The kernel works on copies and its result is copied, so it may do as it likes with both."""
+        """The kernel gets copies and its result is copied, so it may do as it likes with both."""
         if not callable(kernel):
             raise TypeError(f"a kernel is a function of arrays, not a {type(kernel).__name__}")
 

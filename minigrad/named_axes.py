@@ -145,7 +145,7 @@ class Named:
 
     @staticmethod
     def _tree_close(names: Names, children: Sequence[Any]) -> Any:
-        """Transforms rebuild their results with this. One that has gained an axis, or has none, is plain."""
+        """A transform's result. One that has gained an axis, or has none, is a plain tensor."""
         (tensor,) = children
         return Named(tensor, names) if len(tensor.shape) == len(names) and names else tensor
 
@@ -183,7 +183,7 @@ def _joint_sizes(operands: Sequence[Named]) -> dict[str, int]:
 
 
 def _aligned(*operands: Any) -> tuple[Names, list[Any]]:
-    """Plain tensors whose axes line up: each has all names, with length 1 for those that it lacks."""
+    """Plain tensors whose axes line up: each gets length 1 for the names that it lacks."""
     names = tuple(_joint_sizes([x for x in operands if isinstance(x, Named)]))
     plain = []
     for x in operands:
@@ -203,7 +203,7 @@ def named(tensor: Tensor, *names: str) -> Named:
 
 
 def spec(dtype: Any, /, *shape: Any, device: str = "cpu", **axes: int) -> Any:
-    """A description of an argument for `trace`: `spec(float32, 8, 4)`, or `spec(float32, lane=4)`."""
+    """An argument for `trace`, without numbers: `spec(float32, 8, 4)`, `spec(float32, lane=4)`."""
     if shape and axes:
         raise TypeError("spec takes either plain lengths or named ones, not both")
     lengths = arguments.shape_of(shape or tuple(axes.values()))

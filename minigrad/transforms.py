@@ -133,7 +133,7 @@ def _chosen(
 
 
 def value_and_grad(func: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
-    """The function that returns `(func(...), gradient)`; with `has_aux`, `((value, aux), gradient)`."""
+    """Like `grad`, giving `(value, gradient)`, or with `has_aux`, `((value, aux), gradient)`."""
 
     @functools.wraps(func, updated=())
     def transformed(*args: Any, **kwargs: Any) -> Any:
@@ -194,9 +194,11 @@ def vmap(
         dims = tree.leaves_like(
             structure, in_dims, "in_dims and the arguments of vmap", spread=True
         )
+        if any(isinstance(dim, str) for dim in dims):
+            raise TypeError("in_dims takes positions: for a named axis, pass x.axis(name)")
         structure = tree.without_axes(structure, dims)
         mapped = {
-            i: moved(x._snapshot(), _batch_axis(x, dim), 0)
+            i: _batch_first(x, dim)
             for i, (x, dim) in enumerate(zip(leaves, dims, strict=True))
             if dim is not None
         }
@@ -242,10 +244,10 @@ def vmap(
     return transformed
 
 
-def _batch_axis(x: Any, dim: int) -> int:
+def _batch_first(x: Any, dim: int) -> Tensor:
     if not isinstance(x, Tensor) or x.ndim == 0:
         raise ValueError(f"vmap cannot map over {x!r:.40}, which has no axes: give it in_dims None")
-    return axis_of(dim, x.ndim)
+    return moved(x._snapshot(), axis_of(dim, x.ndim), 0)
 
 
 def _joined(

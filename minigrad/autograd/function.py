@@ -92,7 +92,7 @@ class Function:
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:
-        """`forward(ctx, *args)`, or `forward(*args)` beside `setup_context`: compute the results."""
+        """`forward(ctx, *args)`, or `forward(*args)` beside `setup_context`: the results."""
         raise NotImplementedError("a Function needs a static method forward(ctx, *args)")
 
     @staticmethod

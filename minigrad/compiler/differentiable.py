@@ -13,6 +13,7 @@ from minigrad.compiler.plan import Executable
 from minigrad.compiler.staging import Staging
 from minigrad.core.bundle import Bundle, Result
 from minigrad.core.cell import lasting
+from minigrad.core.errors import TraceError
 from minigrad.core.handle import wrap
 from minigrad.core.reverse import Node, ancestors, backpropagate
 from minigrad.core.spec import Array, Spec
@@ -31,6 +32,8 @@ class Pullback:
     from the inputs; without, the forward pass must also return `residuals`, the values it needs.
     """
 
+    has_one_node_per_input = True  # else a replay cannot tell where a gradient belongs
+
     def __init__(
         self,
         staging: Staging,
@@ -41,14 +44,21 @@ class Pullback:
     ) -> None:
         self.backend, forward_length = backend, len(staging.equations)
         # A result that `backward()` has already been through cannot be differentiated again.
-        self.live = [
-            j
-            for j, y in enumerate(results)
-            if y._node and all(n.saved is not None for n in ancestors([y._node]))
-        ]
+        spent: set[Node | None] = set()
+        for node in ancestors(y._node for y in results if y._node):
+            if node.saved is None or not spent.isdisjoint(node.parents):
+                spent.add(node)
+        self.live = [j for j, y in enumerate(results) if y._node and y._node not in spent]
         seeds = [staging.parameter(Spec.of(results[j]._cell)) for j in self.live]
         roots: list[Any] = [(results[j]._node, g) for j, g in zip(self.live, seeds, strict=True)]
-        found = backpropagate(roots, leaves, retain_graph=True)
+        hooked = {leaf: leaf.hooks for leaf in leaves if leaf.hooks}
+        try:
+            for leaf in hooked:
+                leaf.hooks = ()  # the tape runs them, once this node has sent its gradients
+            found = backpropagate(roots, leaves, retain_graph=True)
+        finally:
+            for leaf, hooks in hooked.items():
+                leaf.hooks = hooks
         self.reached = [k for k, leaf in enumerate(leaves) if leaf in found]
         self.seeds: list[Var] = [g._value for g in seeds]
         gradients = [staging.var_of(found[leaves[k]]._value) for k in self.reached]
@@ -104,6 +114,11 @@ class _Compiled(Node):
 
     def backward(self, g: Any, wanted: Sequence[bool], create_graph: bool) -> Sequence[Any]:
         pullback, (inputs, residuals) = self.pullback, self.saved
+        if create_graph and not pullback.has_one_node_per_input:
+            raise TraceError(
+                f"create_graph=True cannot go through the compiled {self.name}, which uses a view "
+                "or a detach() of a tensor from outside: take that inside the function"
+            )
         seeds = [g]
         if isinstance(g, Bundle):
             seeds = [

@@ -12,14 +12,13 @@ import numpy as np
 
 from minigrad.api.tensor import Tensor
 from minigrad.backends.base import Backend
-from minigrad.compiler.guards import Guards
+from minigrad.compiler.guards import Guards, kind_of
 from minigrad.compiler.passes import lower
 from minigrad.compiler.recording import Recording
 from minigrad.core import tree
 from minigrad.core.cell import Cell, Shared
 from minigrad.core.errors import TraceError
 from minigrad.core.handle import wrap
-from minigrad.core.reverse import Node
 from minigrad.core.spec import Array, Spec
 from minigrad.core.state import state
 
@@ -34,6 +33,7 @@ class Entry:
 
         self.captured = [source for source in recording.sources if not source.is_stand_in]
         self.handles: list[Any] = [source.handle for source in self.captured]
+        self.kinds = [kind_of(source.node) for source in self.captured]
         numbered = [*recording.arguments, *self.captured]
         self.number = {source: k for k, source in enumerate(numbered)}
         self.position = {cell: i for i, cell in enumerate(recording.cells)}
@@ -52,33 +52,33 @@ class Entry:
             *(self.position[c] for c in changed if c in self.position),
         }
         self.changes_varying = not self.changed.isdisjoint(self.varying)
-        self.numbers = [[holder, key, None, cell] for holder, key, cell in recording.numbers]
+        self.numbers: list[list[Any]] = [[*at, None, cell] for *at, cell in recording.numbers]
+        self.last_call = 0
         self.is_plain = not (recording.pullback or self.effects.data or self.effects.survivors)
         self.is_plain &= not (self.effects.modes or self.effects.requires_grad)
         self.bind()
 
     def bind(self) -> str | None:
-        """Find the cells that outside tensors have now. Returns what no longer fits, if anything."""
+        """Find the cells that outside tensors have now, or say what no longer fits."""
         cells = list(self.recording.cells)
         moved: dict[Cell, Cell] = {}
-        for source in self.captured:
+        for source, kind in zip(self.captured, self.kinds, strict=True):
             then, now = source.cell, source.handle._cell
             if Spec.of(then) != Spec.of(now):
                 return "the shape, dtype or device of a tensor that it uses"
-            if _kind(source.node) != _kind(source.handle._node):
-                return "requires_grad on a tensor that it uses"
-            if moved.setdefault(then, now) is not now or (
-                then is not now and not (then.root is then and now.root is now)
-            ):
+            if kind != kind_of(source.handle._node):
+                return "requires_grad or a hook on a tensor that it uses"
+            if then is not now and not (then.root is then and now.root is now):
                 return "which tensors share memory"
+            moved[then] = now
         cells = [moved.get(cell, cell) for cell in cells]
-        if len(set(cells)) < len(cells):
+        if len(set(cells)) < len(cells) or self.recording.sharing_has_ended():
             return "which tensors share memory"
         self.cells = cells
         self.changed_cells = {cells[i] for i in self.changed}
-        self.binding = Guards(
-            (x, key, getattr(x, key)) for x in self.handles for key in ("_cell", "_own_node")
-        )
+        facts = [(x, key) for x in self.handles for key in ("_cell", "_own_node")]
+        facts += [(x._own_node, "hooks") for x in self.handles if x._own_node is not None]
+        self.binding = Guards((holder, key, getattr(holder, key)) for holder, key in facts)
         return None
 
     def mismatch(self, arguments: list[Tensor]) -> str | None:
@@ -95,7 +95,8 @@ class Entry:
 
     def run(self, arguments: list[Tensor]) -> Any:
         """Call the program, which must apply."""
-        handles, cells = arguments + self.handles, self.cells.copy()
+        handles: list[Any] = arguments + self.handles
+        cells = self.cells.copy()
         for i, x in zip(self.arguments, arguments):  # noqa: B905
             cells[i] = x._cell
         for k, place in self.old_grads:
@@ -108,7 +109,7 @@ class Entry:
                 number[2], number[3].value = value, np.array(float(value))
 
         recording = self.recording
-        known = self.remember(handles, cells) if recording.pullback else {}
+        known: dict[Any, Any] = self.remember(handles, cells) if recording.pullback else {}
         outputs = state.backend.update(self.executable, cells)
         if outputs is None:
             outputs = self.run_and_write(cells)
@@ -142,12 +143,12 @@ class Entry:
 
     def alias_error(self) -> TraceError:
         return TraceError(
-            f"{self.name} changes a tensor that shares memory with another that it uses or is given. "
-            "Pass a clone(), or let the function reach the tensor in one way only."
+            f"{self.name} changes a tensor that shares memory with another that it uses or is "
+            "given. Pass a clone(), or let the function reach the tensor in one way only."
         )
 
     def run_and_write(self, cells: list[Cell]) -> list[Array]:
-        """The careful way: for views, memory shared with NumPy, and backends that leave it to us."""
+        """The careful way: for views, NumPy's memory, and backends that leave it to us."""
         arrays, updates = [cell.value for cell in cells], self.recording.graph.updates
         shared = [i for i, array in enumerate(arrays) if type(array) is Shared]
         for i in updates.values():
@@ -169,7 +170,7 @@ class Entry:
         return outputs
 
     def remember(self, handles: list[Any], cells: list[Cell]) -> dict[Any, Any]:
-        """The inputs as the backward pass must see them: before any update, and with their nodes."""
+        """The inputs as the backward pass must see them: before any update, with their nodes."""
         assert self.recording.pullback is not None
         tracked = [source for source in self.recording.tracked if source.cell in self.position]
         nodes = {
@@ -208,8 +209,3 @@ class Entry:
         for cell, j in effects.survivors:
             if j is not None:
                 cell.value, cell.trace = outputs[j], None
-
-
-def _kind(node: Node | None) -> int:
-    """0 for no gradient, 1 for a leaf, 2 for the result of an operation."""
-    return 0 if node is None else 1 if type(node) is Node else 2

@@ -5,12 +5,13 @@ from __future__ import annotations
 import dis
 import functools
 import numbers
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import is_
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from minigrad.compiler.watch import look_up, watch
+from minigrad.core.reverse import Node
 from minigrad.core.spec import Array
 
 
@@ -18,9 +19,8 @@ class Guards:
     """Items and attributes, each with the value that it is expected to have."""
 
     def __init__(self, facts: Iterable[tuple[Any, Any, Any]]) -> None:
-        self.holders, self.keys, self.expected = [
-            list(part) for part in zip(*facts, strict=True)
-        ] or ([], [], [])
+        rows = list(facts)
+        self.holders, self.keys, self.expected = ([row[k] for row in rows] for k in range(3))
 
     def identical(self) -> bool:
         """The quick check: every value is the very same object."""
@@ -48,6 +48,7 @@ def _all_identical(
     return all(map(is_, map(get, holders, keys), expected))
 
 
+all_identical: Callable[..., bool]
 try:
     from minigrad_fast import all_identical
 except ImportError:
@@ -62,16 +63,37 @@ def _is_plain(value: Any) -> bool:
     )
 
 
-def watch_variables(function: Any) -> None:
-    """Trace again when one of the function's `variables` has changed. Deeper state is frozen."""
-    for _, holder, key in variables(function):
+def kind_of(node: Node | None) -> Any:
+    """What a program depends on in a tensor's node: the hooks of a leaf, else that there is one."""
+    return node.hooks if type(node) is Node else node is None
+
+
+def is_module(value: Any) -> bool:
+    """Whether this is an `nn.Module`, a class that lies above the compiler."""
+    return hasattr(type(value), "named_buffers")
+
+
+def watch_variables(function: Any, arguments: Iterable[Any]) -> None:
+    """Trace again when one of the function's `variables` has changed. Deeper state is frozen.
+
+    A module reports itself when called. Those in plain sight are watched even if they are not.
+    """
+    values: list[Any] = [getattr(function, "__self__", None), *arguments]
+    for _, holder, key in variables(function, values):
         watch(holder, key)
+        values.append(look_up(holder, key))
+    for value in filter(is_module, values):
+        for module in value.modules():
+            watch(module, "training")
 
 
-def variables(function: Any, seen: set[Any] | None = None) -> Iterator[tuple[str, Any, str]]:
+def variables(
+    function: Any, arguments: Sequence[Any] = (), seen: set[Any] | None = None
+) -> Iterator[tuple[str, Any, str]]:
     """(name, holder, key) for the globals and closure variables of a function and of its helpers.
 
     A helper is a function from the same module that it names, or one that it wraps.
+    Attributes that it names count too, of those variables and of `arguments`: `config.rate`.
     """
     seen = set() if seen is None else seen
     if isinstance(function, functools.partial):
@@ -84,10 +106,10 @@ def variables(function: Any, seen: set[Any] | None = None) -> Iterator[tuple[str
         return
     seen.add(id(function))
     if not isinstance(function, FunctionType):
-        yield from variables(function, seen) if _may_hold_code(function) else ()
+        yield from variables(function, arguments, seen) if _may_hold_code(function) else ()
         return
     if hasattr(function, "__wrapped__"):
-        yield from variables(function.__wrapped__, seen)
+        yield from variables(function.__wrapped__, arguments, seen)
     if function.__globals__.get("__name__", "").startswith("minigrad."):
         return
     code, cells = function.__code__, function.__closure__ or ()
@@ -95,11 +117,20 @@ def variables(function: Any, seen: set[Any] | None = None) -> Iterator[tuple[str
         (name, function.__globals__, name) for name in _global_names(code)
     ]
     found += [(n, cell, "cell_contents") for n, cell in zip(code.co_freevars, cells, strict=True)]
+    objects = [(name, look_up(holder, key)) for name, holder, key in found]
+    for name, value in (*objects, *(("", x) for x in arguments)):
+        if isinstance(value, (type, ModuleType)) or is_module(value):
+            continue
+        for key in code.co_names:
+            if key in getattr(value, "__dict__", ()):
+                found.append((f"{name}.{key}", vars(value), key))
+            elif _is_helper(method := getattr(type(value), key, None), function.__module__):
+                yield from variables(method, [value], seen)
     for name, holder, key in found:
         yield name, holder, key
         value = look_up(holder, key)
         if _is_helper(value, function.__module__):
-            yield from variables(value, seen)
+            yield from variables(value, [getattr(value, "__self__", None)], seen)
 
 
 def _may_hold_code(value: Any) -> bool:

@@ -14,14 +14,15 @@ from minigrad.api.creation import tensor
 from minigrad.api.tensor import Tensor
 from minigrad.backends.choose import backend_named
 from minigrad.compiler.entry import Entry
-from minigrad.compiler.naming import name_inputs
+from minigrad.compiler.guards import is_module, kind_of
+from minigrad.compiler.naming import destinations, name_inputs
 from minigrad.compiler.recording import Recording, is_tracing
 from minigrad.compiler.stages import Stages
 from minigrad.core import tree
 from minigrad.core.errors import TraceError, warn
 from minigrad.core.state import state
 
-MOST_PROGRAMS = 32  # kept for one function; the oldest goes first
+MOST_PROGRAMS = 32  # kept for one function; the one that was called longest ago goes first
 CHURN = 12  # so many compilations with few calls between them get a warning
 MOST_LEAKS = 3
 
@@ -33,28 +34,26 @@ class Jit:
         if not callable(function):
             raise TypeError(f"jit takes a function or a module, not {type(function).__name__}")
         functools.update_wrapper(self, function, updated=())
-        self._function, self._name = (
-            function,
-            getattr(function, "__name__", type(function).__name__),
-        )
+        self._function = function
+        self._name = getattr(function, "__name__", type(function).__name__)
         self._backend = None if backend is None else backend_named(backend)
         self._cache: dict[Any, list[Entry]] = {}
         self._lock = threading.RLock()
-        self._calls = self._leaks = self._churn = 0
+        self._calls = self._last_compiled = self._leaks = self._churn = 0
         self.compilations = 0  # how often the function has been traced
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    def __getattr__(self, name: str) -> Any:
-        """A compiled module still has `parameters()`, `eval()` and the rest."""
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._function, name)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts with no programs."""
+        return Jit, (self._function, self._backend and self._backend.name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run the program for these arguments, compiling it first if there is none."""
         if is_tracing():
+            if any(isinstance(x, np.ndarray) for x in tree.flatten((args, kwargs))[0]):
+                args, kwargs = tree.tree_map(_converted, (args, kwargs))
             return self._function(*args, **kwargs)
         backend = self._backend or state.backend.inner
         key: list[Any] = [backend, state.muted]
@@ -67,16 +66,14 @@ class Jit:
                 return self._call(key, args, None)
         leaves, structure = tree.flatten((args, kwargs))
         key.append(structure)
-        return self._call(
-            key, [tensor(x) if isinstance(x, np.ndarray) else x for x in leaves], structure
-        )
+        return self._call(key, [_converted(x) for x in leaves], structure)
 
     def _call(self, key: list[Any], leaves: Any, structure: tree.Structure) -> Any:
         tensors = []
         for x in leaves:
             if isinstance(x, Tensor):
                 cell = x._cell
-                key += cell.shape, cell.dtype, cell.device, type(x._node)
+                key += cell.shape, cell.dtype, cell.device, kind_of(x._node)
                 tensors.append(x)
             else:
                 key += type(x), x.hex() if type(x) is float else x
@@ -91,7 +88,7 @@ class Jit:
         for entry in entries:
             change = entry.mismatch(tensors)
             if change is None:
-                self._leaks = 0
+                self._leaks, entry.last_call = 0, self._calls
                 return entry.run(tensors)
             reason = change
         with self._lock:
@@ -115,14 +112,19 @@ class Jit:
                 recording.take_back()
             raise
         recording.undo.clear()
-        if not recording.effects.survivors:
-            if sum(map(len, self._cache.values())) >= MOST_PROGRAMS:
-                oldest = next(iter(self._cache))
-                self._cache[oldest] = self._cache[oldest][:-1]
-                if not self._cache[oldest]:
-                    del self._cache[oldest]
-            self._cache[signature] = [entry, *self._cache.pop(signature, ())]
+        if not (recording.effects.survivors or recording.effects.sets_variables):
+            self._keep(signature, entry)
         return result
+
+    def _keep(self, signature: tuple[Any, ...], entry: Entry) -> None:
+        """Lists are replaced rather than changed, as other threads may be reading them."""
+        kept = [(key, old) for key, entries in self._cache.items() for old in entries]
+        if len(kept) >= MOST_PROGRAMS:
+            key, stalest = min(kept, key=lambda pair: pair[1].last_call)
+            if rest := [old for old in self._cache.pop(key) if old is not stalest]:
+                self._cache[key] = rest
+        entry.last_call = self._calls
+        self._cache[signature] = [entry, *self._cache.get(signature, ())]
 
     def _count(self, recording: Recording, reason: str) -> None:
         """Notice a function that is traced again and again."""
@@ -130,27 +132,58 @@ class Jit:
         self._leaks = self._leaks + 1 if recording.effects.survivors else 0
         if self._leaks > MOST_LEAKS:
             raise TraceError(
-                f"at every call, {self._name} keeps a new tensor somewhere outside (in a list or an "
-                "attribute, say), which a compiled program cannot do. Return the value and store it "
-                "outside, or write it into an existing tensor with copy_()."
+                f"at every call, {self._name} keeps a new tensor somewhere outside (in a list or "
+                "an attribute, say), which a compiled program cannot do. Return the value and "
+                "store it outside, or write it into an existing tensor with copy_(). Results may "
+                "be nested in tuples, lists and dicts, but not in other objects."
             )
-        self._churn, self._calls = self._churn + 1 if self._calls <= 4 else 1, 0
+        self._churn = self._churn + 1 if self._calls - self._last_compiled <= 4 else 1
+        self._last_compiled = self._calls
         if self._churn == CHURN:
             warn(
                 f"{self._name} keeps being compiled again, because {reason} keeps changing. "
-                "Pass changing numbers and batches as tensor arguments, and keep their shapes fixed."
+                "Pass changing numbers and batches as tensor arguments, of shapes that stay fixed."
             )
 
     def stages(self, *args: Any, **kwargs: Any) -> Stages:
         """The program for these arguments after each pass. Nothing is run, and nothing changes."""
-        leaves, structure = tree.flatten((args, kwargs))
+        leaves, structure = tree.flatten(tree.tree_map(_converted, (args, kwargs)))
         recording = Recording(self._function, leaves, structure, state.backend.inner)
         name_inputs(recording, self._function, leaves)
         recording.take_back()
-        return Stages(recording.graph)
+        return Stages(recording.graph, destinations(recording))
 
 
-def jit(function: Callable[..., Any]) -> Jit:
+def _converted(argument: Any) -> Any:
+    return tensor(argument) if isinstance(argument, np.ndarray) else argument
+
+
+@functools.cache
+def _compiled_class(kind: Any) -> type:
+    """For a module's compiled twin, which shares its attributes and can stand in its place."""
+
+    class Compiled(kind):  # type: ignore[misc]
+        __slots__ = ("_jit",)
+
+        def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+            return kind(*args, **kwargs)  # as slicing a Sequential does
+
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+            return self._jit(*args, **kwargs)
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("stages", "compilations") and not hasattr(self._jit._function, name):
+                return getattr(self._jit, name)
+            return getattr(self._jit._function, name)
+
+        def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+            return jit, (self._jit._function,)
+
+    Compiled.__name__ = Compiled.__qualname__ = kind.__name__
+    return Compiled
+
+
+def jit(function: Callable[..., Any]) -> Any:
     """Compile a function, a module, or a whole training step with `backward()` and `step()` in it.
 
     The Python body runs only while it is traced: once for each combination of argument shapes and
@@ -158,5 +191,14 @@ def jit(function: Callable[..., Any]) -> Jit:
     state, the random generator) are read and updated at each call. It is traced again when a
     module's mode or layers, or a global or closure variable that it names, have changed. Python
     state deeper than that, such as the items of a list, is frozen.
+
+    The result has `stages(*args)` and `compilations`. For a module, it is a module again.
     """
-    return Jit(function)
+    if not is_module(function):
+        return Jit(function)
+    if hasattr(type(function), "_jit"):
+        return function
+    twin: Any = object.__new__(_compiled_class(type(function)))  # type: ignore[arg-type]
+    object.__setattr__(twin, "__dict__", vars(function))
+    object.__setattr__(twin, "_jit", Jit(function))
+    return twin

@@ -31,16 +31,23 @@ def names(graph: Graph) -> dict[Var, str]:
 def setting(value: Any) -> str:
     """One setting, with ranges written as slices."""
     if isinstance(value, tuple) and value and all(isinstance(part, range) for part in value):
-        return (
-            "["
-            + ", ".join(f"{r.start}:{r.stop}" + f":{r.step}" * (r.step != 1) for r in value)
-            + "]"
+        slices = (
+            f"{r.start}:{r.stop if r.stop >= 0 else ''}" + f":{r.step}" * (r.step != 1)
+            for r in value
         )
-    return str(value)
+        return f"[{', '.join(slices)}]"
+    return repr(str(value)) if isinstance(value, str) else str(value)
 
 
-def listing(graph: Graph, remark: Callable[[Var], str] = lambda x: "") -> str:
-    """One line for each equation. `remark` may add a comment on its result."""
+def listing(
+    graph: Graph,
+    remark: Callable[[Var], str] = lambda x: "",
+    destinations: dict[int, str] | None = None,
+) -> str:
+    """One line for each equation. `remark` may add a comment on its result.
+
+    Outputs are returned, unless they update an input or have one of the `destinations`.
+    """
     name = names(graph)
 
     def line(equation: Equation, indent: str) -> str:
@@ -50,7 +57,8 @@ def listing(graph: Graph, remark: Callable[[Var], str] = lambda x: "") -> str:
             f"{k}={setting(v)}" for k, v in shown.items()
         ]
         comment = f"  # {remark(y)}" if remark(y) else ""
-        return f"{indent}{name[y]}: {y.spec} = {equation.primitive.name}({', '.join(operands)}){comment}"
+        call = f"{equation.primitive.name}({', '.join(operands)})"
+        return f"{indent}{name[y]}: {y.spec} = {call}{comment}"
 
     declared = [f"{name[x]}: {x.spec}" for x in graph.inputs]
     lines = [f"program({', '.join(declared)}):"]
@@ -62,8 +70,7 @@ def listing(graph: Graph, remark: Callable[[Var], str] = lambda x: "") -> str:
             lines += [line(equation, "    ") for equation in step.equations]
         else:
             lines.append(line(step.equations[0], "  "))
-    lines += [
-        f"  {name[graph.inputs[i]]} <- {name[graph.outputs[j]]}" for j, i in graph.updates.items()
-    ]
-    results = [name[y] for j, y in enumerate(graph.outputs) if j not in graph.updates]
+    stored = {j: name[graph.inputs[i]] for j, i in graph.updates.items()} | (destinations or {})
+    lines += [f"  {place} <- {name[graph.outputs[j]]}" for j, place in stored.items()]
+    results = [name[y] for j, y in enumerate(graph.outputs) if j not in stored]
     return "\n".join([*lines, f"  return {', '.join(results)}".rstrip()])

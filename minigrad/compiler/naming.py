@@ -10,7 +10,7 @@ from typing import Any
 
 from minigrad.api.random import Generator, default_generator
 from minigrad.api.tensor import Tensor
-from minigrad.compiler.guards import variables
+from minigrad.compiler.guards import is_module, variables
 from minigrad.compiler.recording import Recording
 from minigrad.compiler.watch import look_up
 from minigrad.core.cell import Cell
@@ -20,8 +20,9 @@ DEEPEST = 2  # levels of lists and dicts to look into
 
 def name_inputs(recording: Recording, function: Any, arguments: list[Any]) -> None:
     """Name each input of the recording's graph after the way in which `function` reaches it."""
-    roots = [(name, look_up(holder, key)) for name, holder, key in variables(function)]
-    roots += [("", x) for x in (function, getattr(function, "__self__", None), *arguments)]
+    given = [function, getattr(function, "__self__", None), *arguments]
+    roots = [(name, look_up(holder, key)) for name, holder, key in variables(function, given)]
+    roots += [("", x) for x in given]
     roots.append(("random_key", default_generator()))
     names: dict[Cell, str] = {}
     for label, root in roots:
@@ -42,12 +43,26 @@ def name_inputs(recording: Recording, function: Any, arguments: list[Any]) -> No
             inputs[source.grad_source.cell].name = f"{inputs[source.cell].name}.grad"
 
 
+def destinations(recording: Recording) -> dict[int, str]:
+    """Where the outputs go that are neither results nor updates, once the inputs have names."""
+    inputs = dict(zip(recording.cells, recording.graph.inputs, strict=True))
+    effects = recording.effects
+    found = dict.fromkeys(recording.residuals.values(), "(kept for backward)")
+    found.update((j, "(new state)") for _, j in effects.survivors if j is not None)
+    for attribute, changes in (("data", effects.data), ("grad", effects.grads)):
+        for source, j in changes:
+            if j is not None:
+                name = inputs[source.cell].name if source.cell in inputs else ""
+                found[j] = f"{name or '(a tensor)'}.{attribute}"
+    return found
+
+
 def _tensors(name: str, value: Any, depth: int) -> Iterator[tuple[str, Tensor]]:
     if isinstance(value, Tensor):
         yield name, value
     elif isinstance(value, Generator):
         yield name, value._key
-    elif hasattr(type(value), "named_buffers"):  # a module
+    elif is_module(value):
         for path, x in (*value.named_parameters(), *value.named_buffers()):
             yield f"{name}.{path}", x
     elif depth and isinstance(value, (list, tuple, dict)):

@@ -63,7 +63,7 @@ class Plan:
 
 
 class Executable:
-    """A plan that a backend has made ready. If given `seconds`, a run adds each step's time to it."""
+    """A plan that a backend has made ready. A run adds each step's time to `seconds`, if given."""
 
     def __init__(self, plan: Plan, served_by: Sequence[str]) -> None:
         self.plan, self.served_by = plan, served_by  # the backend that runs each step

@@ -15,7 +15,9 @@ from minigrad.compiler.naming import name_inputs
 from minigrad.compiler.recording import Recording
 from minigrad.compiler.stages import Stages
 from minigrad.core import tree
+from minigrad.core.cell import Cell
 from minigrad.core.errors import ShapeError, TraceError
+from minigrad.core.grad_mode import enable_grad, is_grad_enabled
 from minigrad.core.handle import wrap
 from minigrad.core.spec import Spec
 from minigrad.transforms import Argnums
@@ -32,7 +34,8 @@ class Program:
         leaves, structure = tree.flatten((examples, {}))
         self._leaves = [Spec.of(x) if isinstance(x, Tensor) else x for x in leaves]
         self._structure = tree.flatten(examples)[1]
-        self._recording = recording = Recording(function, self._leaves, structure, None)
+        with enable_grad():  # a `no_grad` around the tracing is no part of the function
+            self._recording = recording = Recording(function, self._leaves, structure, None)
         effects = recording.effects
         if (
             effects.grads
@@ -43,8 +46,8 @@ class Program:
         ):
             recording.take_back()
             raise TraceError(
-                "trace takes a function that computes its results, and this one also fills .grad or "
-                "keeps new tensors. To look at a training step, use mg.jit(step).stages(*arguments)."
+                "trace takes a function that computes its results, and this one also fills .grad "
+                "or keeps new tensors. To look at a training step, use mg.jit(step).stages(...)."
             )
         name_inputs(recording, function, self._leaves)
         self._graph = recording.graph
@@ -70,6 +73,9 @@ class Program:
                 raise ShapeError(
                     f"this program was traced with {expected} as input {i}, and got {found!s:.60}"
                 )
+        if self._recording.sharing_has_ended():
+            raise TraceError("tensors that this program uses no longer share memory: trace again")
+        self._check_gradients_have_one_owner()
         inputs: list[Any] = [x for x in given if isinstance(x, Tensor)]
         for cell, x in zip(
             self._recording.cells[len(inputs) :], self._graph.inputs[len(inputs) :], strict=True
@@ -86,7 +92,19 @@ class Program:
             assign(inputs[i].detach() if not outputs[j].requires_grad else inputs[i], outputs[j])
         return self._nested(outputs)
 
-    def _root_of_view(self, cell: Any) -> Tensor:
+    def _check_gradients_have_one_owner(self) -> None:
+        """Tensors that share memory are one input, so they must share their gradient too."""
+        owners: dict[Cell, Any] = {}
+        for source in self._recording.sources:
+            x = source.handle
+            owner = x._node and (x._link.base if x._link else x)._node
+            if owners.setdefault(source.cell.root, owner) is not owner and is_grad_enabled():
+                raise TraceError(
+                    "this program uses both a tensor from outside that requires grad and its "
+                    "detach() or .data: detach it inside the function"
+                )
+
+    def _root_of_view(self, cell: Cell) -> Tensor:
         views = [
             handle for own, handle in self._handles.items() if own.root is cell and handle._node
         ]
@@ -117,7 +135,7 @@ class Program:
     def vmap(
         self, in_dims: Any = 0, axis_size: int | None = None, randomness: str = "error"
     ) -> Program:
-        """The program for `axis_size` examples at once, stacked along `in_dims` of the arguments."""
+        """The program for `axis_size` examples at once, stacked along the axes `in_dims`."""
         if axis_size is None or axis_size < 0:
             raise ValueError(
                 "a program's shapes are fixed, so vmap needs axis_size: the number of examples"

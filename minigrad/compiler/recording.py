@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import gc
 import inspect
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import is_
 from typing import Any
 
 from minigrad.api.tensor import Tensor
 from minigrad.backends.base import Backend
 from minigrad.compiler.differentiable import Pullback
-from minigrad.compiler.guards import watch_variables
+from minigrad.compiler.guards import Guards, watch_variables
 from minigrad.compiler.ir import Graph, Var
 from minigrad.compiler.staging import Source, Staging
-from minigrad.compiler.watch import look_up
+from minigrad.compiler.watch import check_unchanged, look_up
 from minigrad.core import tree
 from minigrad.core.cell import Cell
 from minigrad.core.errors import TraceError
@@ -30,9 +32,8 @@ class Effects:
     data: list[tuple[Source, int]] = field(default_factory=list)  # x.data = ...
     requires_grad: list[tuple[Source, bool]] = field(default_factory=list)
     modes: list[tuple[Any, str, bool]] = field(default_factory=list)  # module.training = ...
-    survivors: list[tuple[Cell, int | None]] = field(
-        default_factory=list
-    )  # new tensors kept outside
+    survivors: list[tuple[Cell, int | None]] = field(default_factory=list)  # new, kept outside
+    sets_variables: bool = False  # as `count += 1` does, which no program can repeat
 
 
 class Recording:
@@ -49,7 +50,8 @@ class Recording:
         structure: tree.Structure,
         backend: Backend | None,
     ) -> None:
-        self.effects, self.pullback = Effects(), None
+        self.effects = Effects()
+        self.pullback: Pullback | None = None
         self._outputs: list[Var] = []
         staging = Staging()
         self.undo = staging.undo
@@ -71,6 +73,11 @@ class Recording:
         while self.undo:
             self.undo.pop()()
 
+    def sharing_has_ended(self) -> bool:
+        """Whether `.data = ...` has parted outside tensors that the graph reads as one input."""
+        pairs = {(s.cell.root, s.handle._cell.root) for s in self.sources}
+        return len(pairs) > len(dict(pairs))
+
     def _output(self, x: Var) -> int:
         self._outputs.append(x)
         return len(self._outputs) - 1
@@ -83,7 +90,7 @@ class Recording:
         structure: tree.Structure,
         backend: Backend | None,
     ) -> None:
-        watch_variables(function)
+        watch_variables(function, leaves)
         given = list(leaves)
         self.arguments: list[Source] = []
         for i, name in enumerate(_argument_names(function, structure)):
@@ -96,11 +103,13 @@ class Recording:
                 given[i] = source.handle
         args, kwargs = tree.unflatten(structure, given)
         returned, self.structure = tree.flatten(function(*args, **kwargs))
+        after, nesting = tree.flatten((args, kwargs))
+        if nesting != structure or not all(map(is_, after, given)):
+            _check_returned(set(map(id, after)) - set(map(id, given)), returned)
 
         self.template = [None if isinstance(y, Tensor) else y for y in returned]
-        self.slots = [
-            i for i, y in enumerate(returned) if isinstance(y, Tensor)
-        ]  # filled by the first outputs
+        # The first outputs of the graph fill these places of the template.
+        self.slots = [i for i, y in enumerate(returned) if isinstance(y, Tensor)]
         results = [returned[i] for i in self.slots]
         stand_ins = {source.cell for source in staging.sources.values() if source.is_stand_in}
         for y in results:
@@ -118,6 +127,11 @@ class Recording:
         if backend is not None and any(y._node for y in results):
             nodes: list[Any] = [source.handle._own_node for source in self.tracked]
             pullback = Pullback(staging, results, nodes, recompute=False, backend=backend)
+            holders = Counter(source.cell.root for source in staging.sources.values())
+            pullback.has_one_node_per_input = all(
+                source.cell.root is source.cell and holders[source.cell] == 1
+                for source in self.tracked
+            )
             self.pullback = pullback if pullback.reached else None
 
     def _collect_effects(self, staging: Staging) -> None:
@@ -126,7 +140,8 @@ class Recording:
         def fresh(cell: Cell, what: str) -> int:
             if cell.root.born < staging.level:
                 raise TraceError(
-                    f"inside jit, {what} cannot be set to a tensor from outside: use copy_() or clone()"
+                    f"inside jit, {what} cannot be set to a tensor from outside: "
+                    "use copy_() or clone()"
                 )
             if cell not in new_cells:
                 new_cells[cell] = self._output(staging.var_of(cell.read()))
@@ -139,7 +154,8 @@ class Recording:
             if source.sets_grad or (source.reads_grad and x._grad is not before):
                 if x._grad is not None and x._grad._node is not None:
                     raise TraceError(
-                        "backward(create_graph=True) cannot fill .grad inside jit: use autograd.grad"
+                        "backward(create_graph=True) cannot fill .grad inside jit: "
+                        "use autograd.grad"
                     )
                 effects.grads.append(
                     (source, None if x._grad is None else fresh(x._grad._cell, ".grad"))
@@ -149,6 +165,10 @@ class Recording:
         for holder, key, before in staging.watched.values():
             if key == "training" and look_up(holder, key) is not before:
                 effects.modes.append((holder, key, look_up(holder, key)))
+        others = Guards(fact for fact in staging.watched.values() if fact[1] != "training")
+        effects.sets_variables = others.first_change() is not None
+        for holder, key, cell in staging.numbers:
+            check_unchanged(holder, key, cell)
 
     def _finish(self, staging: Staging) -> None:
         self.sources = list(staging.sources.values())
@@ -173,16 +193,26 @@ class Recording:
         self.graph = Graph(inputs, staging.equations, self._outputs, updates)
 
 
+def _check_returned(new_items: set[int], returned: list[Any]) -> None:
+    """The function has changed a list or dict among its arguments, of which it only has a copy."""
+    if not new_items or not new_items <= set(map(id, returned)):
+        raise TraceError(
+            "a traced function cannot change a list or dict that it is given: return the new one, "
+            "or write into its tensors with copy_() or -="
+        )
+
+
 def _is_survivor(cell: Cell | None, staging: Staging) -> bool:
     return cell is not None and cell.born >= staging.level and cell.trace in (None, staging)
 
 
 def _argument_names(function: Callable[..., Any], structure: tree.Structure) -> list[str]:
     """A name for each leaf of `(args, kwargs)`: the parameter's, indexed if it is nested."""
+    function = getattr(function, "forward", function)
     try:
-        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        parameters = [*inspect.signature(function).parameters.values()]
     except (TypeError, ValueError):
-        parameters = {}.values()  # type: ignore[var-annotated]
+        parameters = []
     known = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     assert structure is not None
     positional, keywords = structure[2]

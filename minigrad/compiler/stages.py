@@ -14,8 +14,10 @@ from minigrad.compiler.plan import Plan
 class Stage:
     """A program at one point of compiling. Printing it gives its text."""
 
-    def __init__(self, graph: Graph, plan: Plan | None = None) -> None:
-        self._graph, self._plan = graph, plan
+    def __init__(
+        self, graph: Graph, destinations: dict[int, str] | None, plan: Plan | None = None
+    ) -> None:
+        self._graph, self._destinations, self._plan = graph, destinations, plan
         self._kernels = [step for step in graph.steps if not step.equations[0].primitive.is_view]
 
     @property
@@ -25,7 +27,7 @@ class Stage:
 
     @property
     def peak_memory(self) -> int:
-        """The bytes that it needs beyond its inputs. Until buffers are planned, each result has its own."""
+        """The bytes needed beyond the inputs. Until buffers are planned, none are reused."""
         if self._plan is not None:
             return self._plan.peak_memory
         return sum(y.spec.nbytes for step in self._kernels for y in step.outputs)
@@ -40,7 +42,7 @@ class Stage:
         return totals[1:]
 
     def __repr__(self) -> str:
-        return listing(self._graph, self._where)
+        return listing(self._graph, self._where, self._destinations)
 
     def _where(self, x: Var) -> str:
         if self._plan is None or x not in self._plan.places:
@@ -55,12 +57,12 @@ class Stage:
 class Stages(Mapping[str, Stage]):
     """The stages by name, from "traced" to "buffers". Printing it gives a table of their costs."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._stages = {"traced": Stage(graph)}
+    def __init__(self, graph: Graph, destinations: dict[int, str] | None = None) -> None:
+        self._stages = {"traced": Stage(graph, destinations)}
         for name, run in PASSES.items():
             graph = run(graph)
-            self._stages[name] = Stage(graph)
-        self._stages["buffers"] = Stage(graph, plan_buffers(graph))
+            self._stages[name] = Stage(graph, destinations)
+        self._stages["buffers"] = Stage(graph, destinations, plan_buffers(graph))
 
     def __getitem__(self, name: str) -> Stage:
         if name not in self._stages:

@@ -98,7 +98,8 @@ class Staging(Trace):
         if hasattr(value, "owner"):
             value.owner.check_open()
             raise TraceError(
-                f"trace cannot use a value of the {value.owner.name} around it: pass it as an argument"
+                f"trace cannot use a value of the {value.owner.name} around it: "
+                "pass it as an argument"
             )
         if value.shape == ():
             key = (value.dtype, type(value), value.tobytes())
@@ -116,6 +117,7 @@ class Staging(Trace):
         if node is not None:
             tensor._own_node = Node() if type(node) is Node else Boundary()
             tensor._own_node.holder = weakref.ref(tensor) if node.holder else None
+            tensor._own_node.hooks = node.hooks if type(node) is Node else ()
         self.inputs[tensor._cell] = Var(spec, self, name=name)
         source = self.sources[id(tensor)] = Source(
             tensor, tensor._cell, tensor._own_node, is_stand_in=True
@@ -191,11 +193,6 @@ def _changes_nothing(primitive: Primitive, x: Var, settings: Settings) -> bool:
 
 def _outside_cell(spec: Spec) -> Cell:
     cell = Cell.__new__(Cell)
-    cell.value, cell.shape, cell.dtype, cell.trace, cell.born = (
-        spec,
-        spec.shape,
-        spec.dtype,
-        None,
-        0,
-    )
+    cell.value, cell.shape, cell.dtype = spec, spec.shape, spec.dtype
+    cell.trace, cell.born = None, 0
     return cell

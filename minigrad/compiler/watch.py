@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from minigrad.core.cell import Cell
 from minigrad.core.errors import TraceError, user_line
 from minigrad.core.handle import Handle, wrap
 from minigrad.core.state import state
@@ -44,7 +45,7 @@ def watch(holder: Any, key: Any) -> None:
 
 
 def number(holder: dict[str, Any], key: str) -> Tensor:
-    """`holder[key]` as a float64 tensor that is read anew at each call, as a learning rate must be."""
+    """`holder[key]` as a float64 tensor that each call reads anew, as a learning rate must be."""
     value, staging = holder[key], state.staging
     if isinstance(value, Handle):
         watch(holder, key)
@@ -53,16 +54,21 @@ def number(holder: dict[str, Any], key: str) -> Tensor:
         return wrap(np.array(value, np.float64))
     for known, known_key, cell in staging.numbers:
         if known is holder and known_key == key:
-            if cell.value != value:
-                raise TraceError(
-                    f"{key!r} was changed inside jit, where it would stay fixed: change it between calls"
-                )
+            check_unchanged(holder, key, cell)
             return wrap(None, cell=cell)
     tensor = wrap(np.array(value, np.float64))
     tensor._cell.born = 0
     staging.read(tensor._cell).name = key if not staging.numbers else f"{key}{len(staging.numbers)}"
     staging.numbers.append((holder, key, tensor._cell))
     return tensor
+
+
+def check_unchanged(holder: dict[str, Any], key: str, cell: Cell) -> None:
+    """Refuse a function that sets a `number`: only its first call would do so."""
+    if not np.array_equal(cell.value, holder[key], equal_nan=True):
+        raise TraceError(
+            f"{key!r} was changed inside jit, where it would stay fixed: change it between calls"
+        )
 
 
 def on_failure(undo: Callable[[], object]) -> None:

@@ -40,6 +40,10 @@ def test_a_rule_that_is_a_thousandth_wrong_fails(x, factor):
     assert not gradcheck(wrong, x, rtol=1e-4, raise_exception=False)
 
 
+def test_pytorchs_default_tolerance_ends_at_a_thousandth(x):
+    assert not gradcheck(cube(lambda x: 3 * x**2 * 1.0011), x, raise_exception=False)
+
+
 @pytest.mark.parametrize(
     "slope",
     [lambda x: 3 * x.detach() ** 2, lambda x: 3 * (1.001 * x**2 - 0.001 * x.detach() ** 2)],

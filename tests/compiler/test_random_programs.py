@@ -1,5 +1,6 @@
 """Random programs must give the same numbers however they are transformed or compiled."""
 
+import os
 import random
 
 import numpy as np
@@ -10,7 +11,7 @@ from minigrad.compiler.passes import PASSES, lower
 from minigrad.core.state import state
 from tests.compiler.programs import assert_same, random_function, scalar_of
 
-SEEDS = range(int(__import__("os").environ.get("FUZZ", 25)))
+SEEDS = range(int(os.environ.get("MINIGRAD_RANDOM_PROGRAMS", "25")))
 SINGLE = 2e-4  # for programs that round to float32 on the way
 ALL = (0, 1, 2)
 

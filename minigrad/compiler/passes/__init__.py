@@ -1,4 +1,4 @@
-"""The passes, in the order in which they run. Each takes a graph and returns one that computes the same."""
+"""The passes, in order. Each takes a graph and returns one that computes the same."""
 
 from __future__ import annotations
 

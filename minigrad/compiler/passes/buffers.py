@@ -169,7 +169,7 @@ def _overwrite_operands(graph: Graph, places: dict[Var, Place]) -> None:
 
 
 def _pack(buffers: list[Buffer]) -> int:
-    """Give each buffer the lowest offset that is free for its whole life. Returns the arena's size."""
+    """Give each buffer the lowest offset that is free all its life. Returns the arena's size."""
     holes: list[tuple[int, int]] = []  # (start, end), in order, never touching
     top = size = 0
     events = sorted(

@@ -60,7 +60,7 @@ def fuse(graph: Graph) -> Graph:
 
 
 def alone(equation: Equation, waits: int = 0) -> Group | None:
-    """The group of one equation, if it can be in one. Its result `waits` so many equations for a reader."""
+    """The group of one equation, if it can be in one. Its first reader comes `waits` later."""
     primitive, y = equation.primitive, equation.output
     if PRIMITIVES.get(primitive.name) is not primitive:
         return None
@@ -81,7 +81,7 @@ def alone(equation: Equation, waits: int = 0) -> Group | None:
 
 
 def _arithmetic(equation: Equation) -> DType | None:
-    """The type that an equation computes in. Bools fit any, as 0 and 1; a cast is done by loading."""
+    """The type that an equation computes in. Bools fit any, as 0 and 1; loading does a cast."""
     values = [equation.output] * (equation.primitive is cast) + equation.inputs[::-1]
     dtype = next((x.dtype for x in values if x.dtype != bool_), None)
     if dtype is None:
