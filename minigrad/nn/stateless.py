@@ -50,11 +50,20 @@ def _place(module: Module, name: str) -> tuple[Module, str] | None:
     return (layer, attribute) if current is None or isinstance(current, Tensor) else None
 
 
-def _put(layer: Module, attribute: str, x: Tensor | None, version: object) -> None:
-    vars(layer).update({attribute: x, "_version": version})
+def _put(layer: Module, attribute: str, x: Tensor | None) -> Any:
+    """Set a tensor with none of the checks of assignment, and return the one that it replaces."""
+    old, vars(layer)[attribute] = vars(layer).get(attribute), x
     for registry in (layer._parameters, layer._buffers):
         if attribute in registry:
             registry[attribute] = x
+    return old
+
+
+def _hand_back(dicts: Any, name: str, x: Tensor) -> None:
+    """`forward` assigned a new tensor to a buffer. It belongs to the caller, as the old one did."""
+    for part in [dicts] if isinstance(dicts, Mapping) else dicts:
+        if name in part and isinstance(part, dict):
+            part[name] = x
 
 
 def functional_call(
@@ -87,11 +96,19 @@ def functional_call(
         raise RuntimeError(f"functional_call: with strict=True, {missing} must be given too")
 
     args = () if args is None else args if isinstance(args, tuple) else (args,)
-    before = [(layer, key, vars(layer)[key], layer._version) for layer, key in places.values()]
+    before = {name: vars(layer)[attribute] for name, (layer, attribute) in places.items()}
+    layers = {id(layer): (layer, layer._version) for layer, _ in places.values()}
+    borrowed = object()  # their version meanwhile, so that no compiled program uses their own
     try:
-        for name, (layer, attribute) in places.items():
-            _put(layer, attribute, given[name], object())
+        for layer, _ in layers.values():
+            vars(layer)["_version"] = borrowed
+        for name, place in places.items():
+            _put(*place, given[name])
         return module(*args, **(kwargs or {}))
     finally:
-        for saved in before:
-            _put(*saved)
+        for name, place in places.items():
+            last = _put(*place, before[name])
+            if last is not given[name] and last is not before[name]:
+                _hand_back(parameter_and_buffer_dicts, name, last)
+        for layer, version in layers.values():
+            vars(layer)["_version"] = version if layer._version is borrowed else object()

@@ -11,7 +11,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from operator import is_
-from typing import Any
+from typing import Any, ClassVar
 
 from minigrad.api.tensor import Tensor
 from minigrad.compiler.watch import on_failure, watch
@@ -45,6 +45,8 @@ class Optimizer:
     `params` holds tensors, or dicts with "params" and any settings that differ from `defaults`.
     """
 
+    _essential: ClassVar[tuple[str, ...]] = ()  # settings that tell this kind from the others
+
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
         self.defaults = defaults
         self.state: defaultdict[Tensor, dict[str, Any]] = defaultdict(dict)
@@ -76,7 +78,7 @@ class Optimizer:
                 self._watch_everything(lr_is_input)
             return step(self, *args, **kwargs)
 
-        cls.step = watched_step  # type: ignore[method-assign]
+        cls.step = watched_step  # type: ignore[method-assign,assignment]
 
     def _watch_parameters(self) -> None:
         watch(self, "param_groups")
@@ -188,6 +190,10 @@ class Optimizer:
         groups, entries, unused = [], {}, dict(state_dict["state"])
         for own, other in zip(self.param_groups, saved, strict=True):
             group = own | copy.deepcopy(dict(other)) | {"params": own["params"]}
+            if lacking := [key for key in self._essential if key not in other]:
+                raise ValueError(
+                    f"the state_dict lacks {lacking}: is it from another kind of optimizer?"
+                )
             self._check_settings(group)
             groups.append(group)
             for p, number in zip(own["params"], other["params"], strict=True):

@@ -133,7 +133,7 @@ class SGD(_Rule):
 
     _update = staticmethod(_sgd)
     _settings = ("momentum", "dampening", "weight_decay", "nesterov", "maximize")
-    _amounts = ("momentum",)
+    _amounts, _essential = ("momentum",), ("nesterov",)
 
     def __init__(
         self,
@@ -207,7 +207,7 @@ class Adam(_Rule):
 
     _update = staticmethod(_adam)
     _settings = ("betas", "eps", "weight_decay", "maximize", "decoupled_weight_decay")
-    _amounts = ("eps",)
+    _amounts, _essential = ("eps",), ("betas",)
 
     def __init__(
         self,
@@ -296,7 +296,7 @@ class RMSprop(_Rule):
 
     _update = staticmethod(_rmsprop)
     _settings = ("alpha", "eps", "weight_decay", "momentum", "centered", "maximize")
-    _amounts = ("alpha", "eps", "momentum")
+    _amounts, _essential = ("alpha", "eps", "momentum"), ("alpha",)
 
     def __init__(
         self,

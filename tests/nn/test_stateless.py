@@ -86,3 +86,14 @@ def test_a_compiled_part_sees_the_given_weights():
 def test_bad_input_is_named(given, error, message):
     with pytest.raises(error, match=message):
         mg.functional_call(nn.Linear(1, 1), given, mg.ones(1), strict=True)
+
+
+def test_a_buffer_that_forward_replaces_goes_back_to_the_caller():
+    class Counter(nn.Module):
+        def forward(self):
+            self.count = self.count + 1
+
+    counter, buffers = Counter(), {"count": mg.tensor(5)}
+    counter.register_buffer("count", mg.tensor(0))
+    mg.functional_call(counter, buffers)
+    assert (buffers["count"].item(), counter.count.item()) == (6, 0)
