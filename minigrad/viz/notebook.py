@@ -26,7 +26,7 @@ def install() -> None:
         return
     html = shell.display_formatter.formatters["text/html"]
     html.for_type(Tensor, tensor_html)
-    html.for_type(Program, lambda program: _listing_html(Stage(program._graph)))
+    html.for_type(Program, lambda program: _listing_html(Stage(program._graph, None)))
     html.for_type(Stage, _listing_html)
     html.for_type(Stages, lambda stages: stages_table(stages)._repr_html_())
     html.for_type_by_name("minigrad.nn.module", "Module", _module_html)  # `nn` loads on first use

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from minigrad.api.tensor import Tensor
+from minigrad.compiler.differentiable import _Compiled
 from minigrad.compiler.ir import Equation, Group, Var
 from minigrad.compiler.listing import names as variable_names
 from minigrad.compiler.listing import setting
@@ -126,6 +127,8 @@ class TensorReader(TapeReader):
                 self.specs.update(zip([*node.parents, node], node.specs, strict=True))
                 for k, x in (node.saved or {}).items():
                     self.tensors[node if k == OUTPUT else node.parents[k]] = x
+            elif isinstance(node, _Compiled) and len(node.pullback.seeds) == 1:
+                self.specs[node] = node.pullback.seeds[0].spec
         held = [x for node in nodes if node.holder and (x := node.holder()) is not None]
         for x in [*held, *tensors.values(), root]:
             self.tensors[x._node], self.specs[x._node] = x, Spec.of(x)
@@ -139,7 +142,9 @@ class TensorReader(TapeReader):
             title += f" = {self.name(node.parents[0])}[{node.position}]"
         elif node.parents:
             operands = ", ".join("·" if x is None else self.name(x) for x in node.parents)
-            title += f" = {shortened(node.name)}({operands if len(operands) <= 28 else '…'})"
+            # A compiled node lists only the operands that need gradients, which is no formula.
+            whole = len(operands) <= 28 and not isinstance(node, _Compiled)
+            title += f" = {shortened(node.name)}({operands if whole else '…'})"
         lines = [str(self.specs[node])] if node in self.specs else []
         if node in self.tensors:
             lines.append(f"data {self.show(self.tensors[node])}")
@@ -175,13 +180,11 @@ class ProgramReader(Reader):
         constants = [y for y in dict.fromkeys(graph.outputs) if y not in self.maker]
         self.nodes = [*graph.inputs, *constants, *graph.steps]
         self.uses: dict[Var, list[str]] = {}
+        stored = {j: self.names[graph.inputs[i]] for j, i in graph.updates.items()}
+        stored |= stage._destinations or {}
         for j, y in enumerate(graph.outputs):
-            updated = graph.inputs[graph.updates[j]] if j in graph.updates else None
-            self.uses.setdefault(y, []).append(
-                f"{self.names[updated]} <- {self.names[y]}"
-                if updated
-                else f"return {self.names[y]}"
-            )
+            use = f"{shortened(stored[j])} <-" if j in stored else "return"
+            self.uses.setdefault(y, []).append(f"{use} {self.names[y]}")
 
     def parents(self, node: Any) -> Sequence[Any]:
         if isinstance(node, Var):
@@ -229,7 +232,7 @@ def reader_of(subject: Any, names: Any) -> Reader:
     if isinstance(subject, (Program, Stage)):
         if names is not None:
             raise TypeError("a program's variables have their own names: leave out `names`")
-        return ProgramReader(subject if isinstance(subject, Stage) else Stage(subject._graph))
+        return ProgramReader(subject if isinstance(subject, Stage) else Stage(subject._graph, None))
     named: dict[str, Any] = {}
     for part in names if isinstance(names, (list, tuple)) else [] if names is None else [names]:
         if not (is_module(part) or isinstance(part, Mapping)):

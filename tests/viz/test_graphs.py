@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import minigrad as mg
+import minigrad_fast
 from minigrad import Value, viz
 from minigrad.viz.layout import arrange
 
@@ -40,6 +41,26 @@ def test_a_value_shows_formulas_numbers_and_gradients():
     ]
     assert texts(picture)[-4:] == ["-3", "2", "1", "-1"]
     assert "y = v1 - a | data -8 | grad 1" in repr(picture)
+
+
+def test_the_compiled_value_is_drawn_as_the_plain_one_is():
+    def pictures(kind):
+        a = kind(2, "a")
+        y = (-a * a + a**2 / 3).tanh()
+        y.backward()
+        return viz.graph(y, partials=True).svg, viz.backward_steps(y)._repr_html_()
+
+    assert pictures(minigrad_fast.Value) == pictures(Value)
+
+
+def test_every_node_of_a_network_has_its_shape(backend):
+    model = mg.nn.Sequential(mg.nn.Linear(3, 5), mg.nn.ReLU(), mg.nn.Linear(5, 2))
+    loss = mg.nn.functional.cross_entropy(model(mg.randn(4, 3)), mg.tensor([0, 1, 1, 0]))
+    drawn = boxes(viz.graph(loss, model))
+    assert drawn[0][0] == "0.weight" and all(box[1].startswith("float32[") for box in drawn)
+    last = boxes(viz.backward_steps(loss, model)[-1])
+    loss.backward()
+    assert last[0] == boxes(viz.graph(loss, model))[0]
 
 
 def test_any_class_with_the_attributes_of_a_value_is_drawn():
@@ -92,6 +113,17 @@ def test_every_stage_is_drawn_and_fused_groups_are_marked():
         drawn = boxes(viz.graph(stage))
         assert any(box[0].startswith("fused") for box in drawn) == (name in ("fusion", "buffers"))
         assert "a = matmul(x, w)" in itertools.chain(*drawn)
+
+
+def test_a_training_step_shows_what_it_stores():
+    w = mg.ones(3, 2, requires_grad=True)
+
+    def step(x):
+        layer(w, x).backward()
+        w.data -= w.grad
+
+    lines = [*itertools.chain(*boxes(viz.graph(mg.jit(step).stages(mg.ones(4, 3))["buffers"])))]
+    assert sorted(line.split(" <- ")[0] for line in lines if " <- " in line) == ["w", "w.grad"]
 
 
 def test_a_program_that_only_returns_its_input():
