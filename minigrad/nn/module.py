@@ -23,7 +23,7 @@ from minigrad.core.errors import DTypeError
 from minigrad.core.grad_mode import no_grad
 from minigrad.core.spec import float32, float64
 from minigrad.core.state import state
-from minigrad.nn.diagnostics import NeedsInit, name_layer, warn_of_plain_lists
+from minigrad.nn.diagnostics import REGISTRIES, NeedsInit, name_layer, warn_of_plain_lists
 from minigrad.nn.parameter import Parameter
 
 Self = TypeVar("Self", bound="Module")
@@ -141,6 +141,14 @@ class Module:
         for registry in (self._parameters, self._buffers, self._modules):
             registry.pop(name, None)
         self._transient.discard(name)
+
+    def __copy__(self: Self) -> Self:
+        """The same parameters and layers, in registries of its own to match its own attributes."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        for name in REGISTRIES:
+            vars(twin)[name] = getattr(self, name).copy()
+        return twin
 
     def _retire(self, name: str, value: Any) -> None:
         """`name` is about to become `value`: programs that were traced before no longer hold."""

@@ -148,6 +148,14 @@ def test_a_copy_is_independent_and_keeps_ties(duplicate):
     assert not mg.equal(other(x), net(x))
 
 
+def test_a_shallow_copy_shares_weights_but_not_assignments():
+    layer = nn.Linear(1, 1)
+    other = copy.copy(layer)
+    other.bias = None
+    assert other.weight is layer.weight
+    assert (list(layer.state_dict()), list(other.state_dict())) == (["weight", "bias"], ["weight"])
+
+
 def test_assignment_replaces_and_removes():
     net = Net()
     net.head.bias = None

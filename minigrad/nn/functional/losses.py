@@ -201,6 +201,11 @@ def smooth_l1_loss(
 
 # Yes or no
 
+_NOT_PROBABILITIES = (
+    "binary_cross_entropy takes inputs and targets between 0 and 1: "
+    "for raw scores, use binary_cross_entropy_with_logits"
+)
+
 
 def _check_binary(name: str, x: Tensor, y: Tensor) -> None:
     check_floats(name, x)
@@ -231,8 +236,7 @@ def _binary_cross_entropy(p: Tensor, y: Tensor, weight: Tensor | None, *, reduct
     zero = check_index(
         (~((p >= 0) & (p <= 1) & (y >= 0) & (y <= 1))).sum(),
         size=1,
-        what="binary_cross_entropy takes inputs and targets between 0 and 1 (for raw scores, use "
-        "binary_cross_entropy_with_logits), and others were found: their count",
+        what=f"{_NOT_PROBABILITIES}. The count of other values",
     )
     # The slope is (p - y) / (p (1 - p)). At the very ends, 1e-12 stands in for the denominator.
     fixed = stop_gradient(p)
@@ -248,7 +252,10 @@ def binary_cross_entropy(
 ) -> Tensor:
     """-y log p - (1 - y) log(1 - p), for probabilities p and targets y of one shape."""
     p, y = (check_tensor("binary_cross_entropy", x) for x in (input, target))
-    return _binary_cross_entropy(p, y, optional("the weight", weight), reduction=reduction)
+    try:
+        return _binary_cross_entropy(p, y, optional("the weight", weight), reduction=reduction)
+    except IndexError:
+        raise RuntimeError(_NOT_PROBABILITIES) from None
 
 
 @composite
