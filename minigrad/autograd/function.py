@@ -7,7 +7,8 @@ rules return. `calls.py` takes the call through the traces.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -204,31 +205,50 @@ class _UserCall(Call):
                     "a clone(), or call ctx.mark_dirty on it and return it"
                 )
         ctx._constant = ctx._dirty = ()
-        self.attributes = {name: _mapped(slot, value) for name, value in vars(ctx).items()}
+        self.attributes = self.mapped(slot, vars(ctx))
         return results
 
-    def context(self, xs: Tensors, ys: Tensors) -> Context:
-        """The `ctx` that forward left, around the tensors as the asking trace sees them."""
+    def mapped(self, function: Callable[[Any], Any], attributes: dict[str, Any]) -> dict[str, Any]:
+        """`tree_map`, but arguments and containers without tensors stay the user's own objects."""
+
+        def is_ours(value: Any) -> bool:
+            holds = any(isinstance(leaf, (Tensor, _Slot)) for leaf in tree.flatten(value)[0])
+            return holds and not any(value is argument for argument in self.args)
+
+        return {k: tree.tree_map(function, v) if is_ours(v) else v for k, v in attributes.items()}
+
+    @contextmanager
+    def context(self, xs: Tensors, ys: Tensors) -> Iterator[Context]:
+        """The `ctx` that forward left, around copies of the tensors that the asking trace has."""
+        lent = []
 
         def fill(leaf: Any) -> Any:
-            if isinstance(leaf, _Slot):
-                return (xs if leaf.is_input else ys)[leaf.index]._snapshot()
-            return leaf
+            if not isinstance(leaf, _Slot):
+                return leaf
+            x = (xs if leaf.is_input else ys)[leaf.index]._snapshot()
+            if leaf.is_input:
+                lent.append((x, x._value))
+            return x
 
         ctx = Context(())
-        vars(ctx).update((name, _mapped(fill, value)) for name, value in self.attributes.items())
-        return ctx
+        vars(ctx).update(self.mapped(fill, self.attributes))
+        yield ctx
+        if not all(_is_same(before, x._value) for x, before in lent):
+            raise RuntimeError(
+                f"a rule of {self.name} changed a saved argument in place, and the caller would "
+                "not see it: work on a clone()"
+            )
 
     def backward(
         self, xs: Tensors, ys: Tensors, gs: Derivatives, wanted: Sequence[bool]
     ) -> Derivatives:
-        ctx = self.context(xs, ys)
-        ctx.needs_input_grad = self.spread(wanted, [False] * len(self.args))
-        given = [
-            _given(ctx, gs[y.index], ys[y.index]) if isinstance(y, _Slot) else None
-            for y in self.outputs
-        ]
-        returned = self.counted("backward", self.function.backward(ctx, *given), len(self.args))
+        with self.context(xs, ys) as ctx:
+            ctx.needs_input_grad = self.spread(wanted, [False] * len(self.args))
+            given = [
+                _given(ctx, gs[y.index], ys[y.index]) if isinstance(y, _Slot) else None
+                for y in self.outputs
+            ]
+            returned = self.counted("backward", self.function.backward(ctx, *given), len(self.args))
         for i, g in enumerate(returned):
             if g is not None and i not in self.positions:
                 raise RuntimeError(
@@ -240,11 +260,11 @@ class _UserCall(Call):
         ]
 
     def jvp(self, xs: Tensors, ys: Tensors, ts: Derivatives) -> Derivatives:
-        ctx = self.context(xs, ys)
-        if ctx._for_jvp is not None:
-            ctx.saved_tensors = ctx._for_jvp
-        given = [_given(ctx, t, x) for t, x in zip(ts, xs, strict=True)]
-        returned = self.function.jvp(ctx, *self.spread(given, [None] * len(self.args)))
+        with self.context(xs, ys) as ctx:
+            if ctx._for_jvp is not None:
+                ctx.saved_tensors = ctx._for_jvp
+            given = [_given(ctx, t, x) for t, x in zip(ts, xs, strict=True)]
+            returned = self.function.jvp(ctx, *self.spread(given, [None] * len(self.args)))
         tangents: list[Tensor | None] = [None] * len(ys)
         for k, t in enumerate(self.counted("jvp", returned, len(self.outputs))):
             if isinstance(y := self.outputs[k], _Slot) and y.index in self.smooth:
@@ -273,12 +293,6 @@ class _UserCall(Call):
                 f"for a tensor of shape {x.shape}"
             )
         return converted(unbroadcast(d._snapshot(), x.shape), x.dtype)
-
-
-def _mapped(function: Any, value: Any) -> Any:
-    """`tree_map`, except that a container without tensors stays the user's own object."""
-    holds = any(isinstance(leaf, (Tensor, _Slot)) for leaf in tree.flatten(value)[0])
-    return tree.tree_map(function, value) if holds else value
 
 
 def _given(ctx: Context, derivative: Tensor | None, x: Tensor) -> Tensor | None:

@@ -102,9 +102,9 @@ def variables(
         wrapped = getattr(function, "__dict__", {}).get("__wrapped__")
         function = wrapped or getattr(type(function), "forward", type(function).__call__)
     function = getattr(function, "__func__", function)
-    if id(function) in seen:
+    if (visit := (id(function), *map(id, arguments))) in seen:
         return
-    seen.add(id(function))
+    seen.add(visit)
     if not isinstance(function, FunctionType):
         yield from variables(function, arguments, seen) if _may_hold_code(function) else ()
         return

@@ -242,6 +242,61 @@ def test_writes_to_arguments_are_not_lost(wrapper):
         wrapper(function_of(lambda ctx, x: x.mul_(2)))(x + 1)
 
 
+def test_writes_in_backward_are_not_lost():
+    def forward(ctx, x, log):
+        ctx.x, ctx.log = x, log
+        return x * 1
+
+    def logging(ctx, g):
+        ctx.log.append(g)
+        return g, None
+
+    x, log = mg.ones((), requires_grad=True), []
+    for _ in range(3):
+        function_of(forward, logging)(x, log).backward()
+    assert len(log) == 3
+    with pytest.raises(RuntimeError, match="changed a saved argument"):
+        function_of(forward, lambda ctx, g: (ctx.x.mul_(2), None))(x, log).backward()
+
+
+def test_backward_sees_the_mask_that_forward_drew_for_each_example():
+    def forward(ctx, x):
+        ctx.noise = mg.rand(2)
+        return x * ctx.noise
+
+    noisy = mg.vmap(function_of(forward, lambda ctx, g: g * ctx.noise), randomness="different")
+    y, pullback = mg.vjp(noisy, mg.ones(3, 2))
+    assert len(set(y.flatten().tolist())) == 6
+    assert_same(pullback(mg.ones(3, 2))[0], y)
+
+
+def test_rules_may_ask_for_none_and_for_tensors_of_their_own():
+    seen = []
+
+    class Both(Function):
+        @staticmethod
+        def forward(ctx, a, b):
+            ctx.set_materialize_grads(False)
+            ctx.save_for_backward(a)
+            ctx.save_for_forward(b)
+            return a * b, a + b
+
+        @staticmethod
+        def backward(ctx, g, unused):
+            seen.append(unused)
+            return None, g * ctx.saved_tensors[0]
+
+        @staticmethod
+        def jvp(ctx, t, unused):
+            seen.append(unused)
+            return t * ctx.saved_tensors[0], t
+
+    two, three = mg.tensor(2.0), mg.tensor(3.0)
+    assert mg.grad(lambda b: Both.apply(two, b)[0])(three).item() == 2
+    assert mg.jvp(lambda a: Both.apply(a, three)[0], (two,), (two,))[1].item() == 6
+    assert seen == [None, None]
+
+
 def test_a_traced_value_from_a_closure_is_refused():
     def f(x):
         return function_of(lambda ctx, y: y * x)(x).sum()

@@ -371,6 +371,20 @@ def test_a_failed_step_leaves_everything_whole(warm):
     as_in_eager(story)()
 
 
+def test_ctrl_c_in_the_middle_of_a_step_changes_nothing():
+    def kernel(x):
+        if x[0] > 2:
+            raise KeyboardInterrupt
+        return x
+
+    slow, early = mg.primitive("slow", kernel, partials=[None]), mg.zeros(3) * 1
+    step = mg.jit(lambda: slow(early.add_(1)))
+    step(), step()
+    with pytest.raises(KeyboardInterrupt):
+        step()
+    assert early.tolist() == [2, 2, 2]
+
+
 def test_tensors_that_keep_escaping_are_an_error():
     losses = []
     f = mg.jit(lambda x: losses.append(x * 2))

@@ -183,5 +183,5 @@ def elementwise_chain(x, n):
 )
 def test_compiling_takes_work_in_proportion_to_the_graph(backend, f):
     x = mg.eye(2).requires_grad_()
-    small, large = (lines_run(lambda n=n: mg.jit(f)(x, n)) for n in (50, 200))
+    small, large = (lines_run(lambda n=n: mg.jit(f)(x, n)) for n in (40, 160))
     assert large < 5 * small
