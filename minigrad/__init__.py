@@ -4,6 +4,8 @@ It has PyTorch's tensors and layers, JAX's transforms, and a compiler that can b
 """
 
 import importlib as _importlib
+import os as _os
+import sys as _sys
 import typing as _typing
 from math import e, inf, nan, pi
 
@@ -83,3 +85,7 @@ def __getattr__(name: str) -> _typing.Any:
 
 _choose_default()
 _default_generator()
+if _os.environ.get("MINIGRAD_PROFILE", "0") not in ("", "0"):
+    _importlib.import_module("minigrad.profiler").profile_until_exit()
+if "IPython" in _sys.modules:
+    _importlib.import_module("minigrad.viz.notebook").install()

@@ -43,6 +43,9 @@ class Generator:
         self._seed = 0
         self._key = wrap(_key_of(0))
 
+    def __repr__(self) -> str:
+        return f"Generator(seed={self._seed})"
+
     def manual_seed(self, seed: int) -> Generator:
         """Start again from `seed`."""
         self._seed = operator.index(seed)
@@ -180,8 +183,11 @@ def randint(
         raise RuntimeError(
             f"randint needs low < high, less than 2^63 apart, and got {low} and {high}"
         )
+    dtype = as_dtype(dtype, int64)
+    if dtype.kind in "iu" and not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
+        raise DTypeError(f"randint: the numbers from {low} to {high - 1} do not fit {dtype}")
     bits = uniform(next_key(generator), shape_of([size]), int64, device)
-    return finish((bits % (high - low) + low).to(as_dtype(dtype, int64)), requires_grad)
+    return finish((bits % (high - low) + low).to(dtype), requires_grad)
 
 
 def randperm(

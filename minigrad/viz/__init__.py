@@ -4,6 +4,7 @@ Nothing here changes what it draws, and matplotlib is imported only when a plot 
 """
 
 from minigrad.viz.curves import LiveLoss, loss_curve
+from minigrad.viz.figures import show
 from minigrad.viz.graphs import backward_steps, graph
 from minigrad.viz.layers import activations, gradients, summary
 from minigrad.viz.plans import memory
@@ -13,5 +14,5 @@ from minigrad.viz.table import Table
 
 __all__ = [
     "LiveLoss", "Table", "activations", "backward_steps", "confusion_matrix", "decision_boundary",
-    "gradients", "graph", "image_grid", "loss_curve", "memory", "source", "summary",
+    "gradients", "graph", "image_grid", "loss_curve", "memory", "show", "source", "summary",
 ]  # fmt: skip

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import base64
+import io
+import sys
 from typing import TYPE_CHECKING
 
 from minigrad.viz.svg import shortened
@@ -41,3 +44,24 @@ def plain(label: object) -> str:
     """A user's label, safe from matplotlib, which reads $...$ as a formula and hides _names."""
     text = shortened(label, 40).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def show(description: str) -> None:
+    """`plt.show()` for the current figure, with a description for readers who cannot see it.
+
+    In a notebook the description is the picture's alt text and its plain-text form.
+    """
+    import matplotlib.pyplot as plt
+
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        plt.show()
+        return
+    figure, picture = plt.gcf(), io.BytesIO()
+    figure.savefig(picture, format="png", dpi=90, bbox_inches="tight", metadata={"Software": None})
+    plt.close(figure)
+    sys.modules["IPython"].display.display(
+        {"image/png": base64.b64encode(picture.getvalue()).decode(), "text/plain": description},
+        metadata={"image/png": {"alt": description}},
+        raw=True,
+    )

@@ -1,0 +1,70 @@
+"""Run lessons anew and store their outputs: `python -m tools.store_notebooks [NOTEBOOK ...]`.
+
+Nothing that varies from run to run is stored: no times, no kernel versions, no random cell ids.
+A cell tagged `nbval-ignore-output` depends on the clock or on a long run, so it keeps the output
+that it has until its source changes, or until `--all` is given.
+"""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import hashlib
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from tools.cell_tags import steps_aside
+
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def store(path: Path, everything: bool) -> None:
+    before = nbformat.read(path, as_version=4)
+    after = copy.deepcopy(before)
+    NotebookClient(
+        after,
+        timeout=600,
+        record_timing=False,
+        coalesce_streams=True,
+        resources={"metadata": {"path": path.parent}},
+    ).execute()
+    seen: list[str] = []
+    for old, cell in zip(before.cells, after.cells, strict=True):
+        # A cell's id is a hash of its source, which also tells whether that has changed.
+        digest = hashlib.sha256(cell.source.encode()).hexdigest()[:8]
+        cell.id = f"{digest}-{seen.count(digest)}" if digest in seen else digest
+        seen.append(digest)
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = {"tags": tags} if tags else {}
+        varies = (
+            "nbval-ignore-output" in tags
+            and not everything
+            and old.get("id") == cell.id
+            and old.get("outputs")
+        )
+        if cell.cell_type == "code" and (varies or steps_aside(tags)):
+            cell.outputs = old.outputs
+            for output in cell.outputs:
+                if "execution_count" in output:
+                    output.execution_count = cell.execution_count
+    after.metadata, after.nbformat_minor = nbformat.from_dict(METADATA), 5
+    nbformat.write(nbformat.from_dict(after), path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notebooks", nargs="*", type=Path, help="default: every lesson")
+    parser.add_argument("--all", action="store_true", help="also replace outputs that vary")
+    options = parser.parse_args()
+    for path in options.notebooks or sorted(Path("notebooks").glob("*.ipynb")):
+        print(path, flush=True)
+        store(path, options.all)
+
+
+if __name__ == "__main__":
+    main()
