@@ -85,6 +85,13 @@ def to(
     return clone(x) if copy and x is input else x
 
 
+def shallow_copy(x: Tensor) -> Tensor:
+    """`copy.copy(x)`: a new leaf of the same class, over the same memory."""
+    result = x.detach()
+    result.__class__ = type(x)
+    return result.requires_grad_(x.requires_grad)
+
+
 def deepcopy(x: Tensor, memo: dict[int, Any]) -> Tensor:
     """`copy.deepcopy(x)`: a new leaf of the same class, with its gradient and attributes."""
     rebuild, recipe, attributes = reduce(x)

@@ -43,14 +43,23 @@ def requires_grad_(input: Tensor, requires_grad: bool = True) -> Tensor:
                 f"only floating-point tensors can require gradients, not {input.dtype}. "
                 "Write the numbers with a decimal point, or call .float()."
             )
-        input._own_node, input._link = Node(), None
+        input._own_node, input._link = input._resting or Node(), None
         input._own_node.holder = weakref.ref(input)
     elif not requires_grad and node is not None:
         if type(node) is not Node:
             raise RuntimeError(
                 "requires_grad can only be switched off on a leaf tensor: use detach()"
             )
-        input._own_node = node.holder = None
+        input._resting, input._own_node, node.holder = node, None, None
+    return input
+
+
+def detach_(input: Tensor) -> Tensor:
+    """Cut this tensor off from the graph, in place, and return it."""
+    if type(input._node) is Node or input._touch().trace in state.transforms:
+        return requires_grad_(input, False)
+    input._own_node, input._link = None, None
+    input._writes += 1  # its views leave the graph with it
     return input
 
 
@@ -72,7 +81,8 @@ def get_grad(x: Tensor) -> Tensor | None:
     return found
 
 
-def set_grad(x: Tensor, gradient: Tensor | None) -> None:
+def set_grad(x: Tensor, gradient: Tensor | None = None) -> None:
+    """`x.grad = gradient`, or `del x.grad`."""
     if gradient is not None:
         if check_tensor(".grad", gradient).shape != x.shape:
             raise ShapeError(

@@ -23,7 +23,15 @@ from minigrad.api.arguments import (
 )
 from minigrad.api.creation import tensor
 from minigrad.api.shaping import sliced
-from minigrad.api.views import PickedCell, assign, check_no_repeats, clone, is_concrete, layout_of
+from minigrad.api.views import (
+    PickedCell,
+    assign,
+    check_no_repeats,
+    check_writable,
+    clone,
+    is_concrete,
+    layout_of,
+)
 from minigrad.core.errors import ShapeError
 from minigrad.core.handle import Handle
 from minigrad.core.spec import Shape, bool_, broadcast_shapes, int64
@@ -72,6 +80,11 @@ def _is_mask(item: Any) -> bool:
 
 def _take_apart(x: Tensor, key: Any) -> tuple[Tensor, list[tuple[int, Tensor]]]:
     """The view that the key's plain part makes, and each index tensor with its axis there."""
+    if type(key) is list and len(key) <= x.ndim and any(hasattr(k, "__len__") for k in key):
+        raise IndexError(
+            "a list of lists or tensors is one index to NumPy, and one for each axis to PyTorch: "
+            "write x[mg.tensor(key)] for the first, or x[tuple(key)] for the second"
+        )
     items = [_item(item) for item in (key if type(key) is tuple else (key,))]
     used = sum(
         item.ndim if _is_mask(item) else item is not None and item is not ... for item in items
@@ -147,6 +160,7 @@ class _Picks:
 
     def write_in_place(self, x: Tensor, new: Tensor) -> None:
         """Write to a tensor that nothing follows, at the cost of the part written."""
+        check_writable(x)
         check_no_repeats(layout_of(x))
         before, lengths, after = self.lengths
         if 0 not in new.shape:

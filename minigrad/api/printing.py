@@ -64,21 +64,17 @@ def _shown(array: Array) -> Array:
 def _float_format(array: Array) -> Any:
     """One width and one style for all elements, so that columns line up."""
     shown = np.asarray(_shown(array), float).ravel()
-    sizes = np.abs(shown[np.isfinite(shown) & (shown != 0)])
+    ordinary = shown[np.isfinite(shown) & (shown != 0)]
+    sizes = np.abs(ordinary)
     whole = bool((sizes == np.floor(sizes)).all())
     scientific = _options["sci_mode"]
     if scientific is None:
         scientific = sizes.size and (
             sizes.max() > min(1e8, 1000 * sizes.min()) or sizes.min() < 1e-4
         )
-    style = (
-        f".{_options['precision']}e"
-        if scientific
-        else "#.0f"
-        if whole
-        else f".{_options['precision']}f"
-    )
-    width = max((len(format(number, style)) for number in shown), default=1)
+    digits = _options["precision"]
+    style = f".{digits}e" if scientific else "#.0f" if whole else f".{digits}f"
+    width = max((len(format(number, style)) for number in ordinary), default=1)
     return lambda number: format(float(number), style).rjust(width)
 
 
@@ -99,7 +95,7 @@ def to_text(x: Tensor) -> str:
         formatter={"float_kind": _float_format(array)} if array.dtype.kind == "f" else None,
         threshold=_options["threshold"],
         edgeitems=_options["edgeitems"],
-    )
+    ).replace(", ...,", ",  ...,")  # PyTorch's spacing
     notes = [f"size={x.shape}"] if array.size == 0 and x.ndim > 1 else []
     notes += [f"device='{x.device}'"] * (x.device != "cpu")
     notes += [f"dtype={x.dtype}"] * (

@@ -102,7 +102,11 @@ def var(
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     x = floating("var", input)
-    freedom = _count(x, dim) - (int(unbiased is not False) if correction is None else correction)
+    if correction is None:
+        correction = 1 if unbiased or unbiased is None else 0
+    elif unbiased is not None:
+        raise TypeError("var and std take `unbiased` or `correction`, not both")
+    freedom = _count(x, dim) - correction
     if freedom <= 0:
         warn(f"the variance of {_count(x, dim)} element(s) has no degrees of freedom")
     return sum((x - mean(x, dim, True)).square(), dim, keepdim) / (freedom if freedom > 0 else 0)

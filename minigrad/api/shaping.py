@@ -71,10 +71,14 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
 
 
+def _no_dims(dim: Dims) -> bool:
+    return isinstance(dim, Sequence) and not dim
+
+
 @numpy_keywords
 def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
     """Drop the axes of length 1, or those of them that `dim` names."""
-    axes = () if dim in ((), []) else axes_of(dim, check_tensor("squeeze", input).ndim)
+    axes = () if _no_dims(dim) else axes_of(dim, check_tensor("squeeze", input).ndim)
     return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
 
 
@@ -258,7 +262,7 @@ def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor
 
 def roll(input: Tensor, shifts: int | Sequence[int], dims: Dims = None) -> Tensor:
     """Shift along `dims`; what falls off one end comes back at the other."""
-    if dims is None or dims in ((), []):
+    if dims is None or _no_dims(dims):
         return linear.reshape(roll(flatten(input), shifts, 0), shape=input.shape)
     steps, axes = integers([shifts]), integers([dims])
     if len(steps) != len(axes):

@@ -143,12 +143,12 @@ class Tensor(Handle):
             raise DTypeError(f"the .data of a tensor that requires grad cannot be {value.dtype}")
         views.set_data(self, value)
 
-    grad: Any = property(gradients.get_grad, gradients.set_grad)
+    grad: Any = property(gradients.get_grad, gradients.set_grad, gradients.set_grad)
     requires_grad_ = gradients.requires_grad_
     retain_grad = gradients.retain_grad
     register_hook = gradients.register_hook
     backward = gradients.backward
-    detach = views.detach
+    detach, detach_ = views.detach, gradients.detach_
     clone = views.clone
 
     # Conversions
@@ -157,7 +157,7 @@ class Tensor(Handle):
     tolist = conversion.tolist
     numpy = conversion.numpy
     to = conversion.to
-    __deepcopy__ = conversion.deepcopy
+    __copy__, __deepcopy__ = conversion.shallow_copy, conversion.deepcopy
     __reduce__ = conversion.reduce
     __dlpack__, __dlpack_device__ = foreign.dlpack, foreign.dlpack_device
     __repr__ = printing.to_text

@@ -95,8 +95,15 @@ class ViewLink:
         if self.writes != self.base._writes and self.base._cell is view._cell.root:
             self.writes = self.base._writes
             with enable_grad():
-                view._own_node = _look(self.base, layout_of(view))._node
+                whole = reshape(self.base, shape=self.base.shape)  # never the base's own node
+                _replace_node(view, _look(whole, layout_of(view))._node)
         return view._own_node
+
+
+def _replace_node(x: Handle, new: Node | None) -> None:
+    old, x._own_node = x._own_node, new
+    if old is not None and new is not None and old.holder is not None:
+        old.holder, new.holder = None, old.holder  # retain_grad follows the tensor
 
 
 def layout_of(x: Handle) -> Layout:
@@ -147,7 +154,9 @@ def as_view(y: Tensor, x: Tensor, layout: Layout) -> Tensor:
     if y._cell.trace is not None:
         cell.memo = cell.root.read(), y._cell.value
     y._cell = cell
-    if TAPE.records or x._node is None:
+    if x._unrecorded if x._node is None else not TAPE.records:
+        y._unrecorded = True
+    else:
         y._link = ViewLink(_graph_base(x))
     return y
 
@@ -174,14 +183,24 @@ def is_concrete(x: Tensor) -> bool:
     return state.staging is None and x._cell.trace is None and not (TAPE.records and x._node)
 
 
-def assign(x: Tensor, new: Tensor) -> Tensor:
-    """Overwrite `x` with `new`, which has its dtype and broadcasts to its shape."""
-    cell = x._touch()
-    if type(cell.root) is PickedCell:
+def check_writable(x: Tensor) -> None:
+    """Refuse a write that the tensor which `x` came from, or its graph, would not see."""
+    if type(x._cell.root) is PickedCell:
         raise TraceError(
             f"x[i] is a copy when i is traced, so this write would not reach x:\n{user_line()}\n"
             "Assign in one step, as in x[i, j] = value, or clone() it if a copy is meant."
         )
+    if x._unrecorded and TAPE.records:
+        raise RuntimeError(
+            "this view was taken under no_grad, so the graph would miss a write through it: "
+            "take the view and write to it both inside no_grad, or both outside"
+        )
+
+
+def assign(x: Tensor, new: Tensor) -> Tensor:
+    """Overwrite `x` with `new`, which has its dtype and broadcasts to its shape."""
+    cell = x._touch()
+    check_writable(x)
     if isinstance(new._cell, ViewCell):
         new = clone(new)  # it may look into x, and would hold x's buffer while we write
     if new.device != x.device:
@@ -228,10 +247,8 @@ def _assign_in_graph(x: Tensor, new: Tensor) -> None:
         new = base.where(scalar(False, bool_), new)
     new = reshape(new, shape=new.shape)  # a node of the base's own, for its hooks and its .grad
     base._cell.write(new._value)
-    old, base._own_node = base._own_node, new._node
+    _replace_node(base, new._node)
     base._writes += 1
-    if old is not None and old.holder is not None and new._node is not None:
-        old.holder, new._node.holder = None, old.holder  # retain_grad follows the tensor
 
 
 def set_data(x: Tensor, new: Tensor) -> None:

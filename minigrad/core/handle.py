@@ -28,6 +28,8 @@ class Handle:
     _own_node: Node | None = None  # None: no gradient is wanted
     _grad: Tensor | None = None
     _link: ViewLink | None = None  # a view's way to the tensor that it looks into
+    _resting: Node | None = None  # a leaf's node, while `requires_grad` is switched off
+    _unrecorded = False  # a view, taken under `no_grad`, of a tensor that requires grad
     _writes = 0  # how often the node was replaced by a write, which views must follow
 
     @property

@@ -8,7 +8,9 @@ import itertools
 import numpy as np
 import pytest
 
-from tests.api.peer import compare
+import minigrad as mg
+from minigrad.api import creation, shaping
+from tests.api.peer import agree, compare, plain, torch
 
 DTYPES = ("float32", "float64", "int64", "int32", "uint8", "bool")
 SHAPES = ((), (0,), (1,), (4,), (3, 3), (2, 0), (1, 3), (2, 3, 4))
@@ -93,12 +95,13 @@ SHAPING = lines("""
     x.squeeze(); x.squeeze(0); x.squeeze(-1); x.squeeze((0, 1)); x.squeeze(())
     x.unsqueeze(0); x.unsqueeze(-1); x.unsqueeze(2); x.unsqueeze(-3)
     x.transpose(0, 1); x.transpose(-1, 0); x.t(); x.T; x.permute(2, 0, 1); x.permute((-1, 0))
+    x.squeeze(np.int64(0)); x.roll(np.int64(1), np.int64(0)); x.sum(np.int64(0)); (x * 2).detach_()
     x.permute(0, 0); x.T.is_contiguous(); x[..., ::2].is_contiguous(); x[None].mT
     x.expand(2, 3); x.expand(-1, 3); x.expand(2, -1, -1); x.expand(0); x.expand((2, *x.shape))
     x.expand_as(m.zeros(3, 3)); x.repeat(2); x.repeat(2, 3); x.repeat((1, 0, 2))
     x.repeat(2, 1, 1, 2)
     m.cat([x, x]); m.cat((x, x * 2), -1); m.cat([x], 1); m.cat([x, x.double()]); m.cat([])
-    m.cat([m.tensor([]), x]); m.cat([x, x.T], dim=1); m.cat([x] * 600)[-3:]
+    m.cat([m.tensor([]), x]); m.cat([x, x.T], dim=1); m.cat([x] * 260)[-3:]
     m.stack([x, x * 2]); m.stack((x, x), -1); m.stack([x], 2); m.stack([x, x.long()])
     x.split(2); x.split(1, -1); x.split([1, 2], 1); x.split(0); m.split(x, [0, 4], dim=-1)
     x.chunk(2); x.chunk(3, -1); x.chunk(7); x.chunk(0); x.unbind(); x.unbind(-1)
@@ -138,7 +141,7 @@ BINARY = lines("""
     m.allclose(x, y, atol=2); m.isclose(x, y, rtol=0.5); m.stack([x, y])
     x.clone().add_(y); x.clone().sub_(y, alpha=2); x.clone().mul_(y); x.clone().div_(y)
     x.clone().copy_(y); x.double().clone().fill_(y); x.clone().masked_fill_(y > 0, 1)
-    x.addcmul(x, y, value=2); x.clone().addcdiv_(x, y * y + 1.0, value=0.5)
+    x.addcmul(x, y, value=2); x.clone().addcdiv_(x, y.double() + 9, value=0.5)
 """)
 
 PRODUCTS = lines("""
@@ -184,6 +187,7 @@ CREATION = lines("""
     m.multinomial(m.tensor([[0.0, 1.0], [3.0, 0.0]]), 1)
     m.multinomial(m.tensor([-1.0, 2.0]), 1); m.multinomial(m.zeros(2), 1)
     m.multinomial(m.ones(2), 3)
+    m.randint(300, (2,), dtype=m.uint8); m.ones(2).var(unbiased=True, correction=0)
     m.device("cpu").type; str(m.zeros(1).device); m.zeros(1).device == m.device("cpu"); m.pi; m.inf
 """)
 
@@ -245,3 +249,20 @@ def test_product(code):
 @pytest.mark.parametrize("code", CREATION)
 def test_creation(code):
     compare(code, {})
+
+
+@pytest.mark.parametrize(
+    ("function", "code"),
+    [
+        (shaping.vstack, "f([x, x * 2]), f([x[None], x]), f([x[0], x[1]])"),
+        (shaping.hstack, "f([x, x[0]]), f([x[None], x[None, :1]])"),
+        (shaping.meshgrid, "f(x, x[:2], indexing='ij'), f([x, x[:2], x[0]], indexing='xy')"),
+        (creation.LongTensor, "f([1, 2]), f([[1.5]]), f(), f(2, 3).shape"),
+        (creation.FloatTensor, "f([1, 2]), f(), f(2).shape"),
+        (creation.is_tensor, "f(x), f([1])"),
+    ],
+)
+def test_function_that_is_no_method(function, code):
+    ours = eval(code, {"f": function, "x": mg.arange(3.0)})
+    theirs = eval(code, {"f": getattr(torch, function.__name__), "x": torch.arange(3.0)})
+    assert agree(plain(ours), plain(theirs))

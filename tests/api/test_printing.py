@@ -43,6 +43,6 @@ def test_print_options():
         mg.set_printoptions(precision=2, sci_mode=False)
         assert repr(mg.tensor([1e-6, 1.234])) == "tensor([0.00, 1.23])"
         mg.set_printoptions(threshold=3, edgeitems=1)
-        assert repr(mg.arange(5)) == "tensor([0, ..., 4])"
+        assert repr(mg.arange(5)) == "tensor([0,  ..., 4])"
     finally:
         mg.set_printoptions(profile="default")

@@ -152,6 +152,18 @@ def test_a_hook_changes_the_gradient_until_it_is_removed():
     assert x.grad.item() == 22
 
 
+def test_freezing_and_thawing_a_leaf_keeps_its_graphs_and_hooks():
+    x = leaf(1.0)
+    x.register_hook(lambda g: g * 10)
+    y = x * 2
+    x.requires_grad = False
+    y.backward(retain_graph=True)
+    assert x.grad is None
+    x.requires_grad = True
+    y.backward()
+    assert x.grad.item() == 20
+
+
 def test_a_graph_is_freed_without_the_cycle_collector():
     gc.disable()
     try:

@@ -27,6 +27,7 @@ MISTAKES = {
     "x.scatter_(1, mg.tensor([[3]]), 1)": (IndexError, "index 3"),
     "x[0, 0, 0]": (IndexError, "too many", "(2, 3)"),
     "x[mg.tensor([0.0])]": (IndexError, ".long()"),
+    "x[[[0, 1], [1, 0]]]": (IndexError, "tuple(key)"),
     "x[0.5]": (IndexError, "0.5"),
     "x[mg.tensor([True])]": (IndexError, "mask", "(1,)", "(2, 3)"),
     "x.requires_grad_().exp().backward()": (RuntimeError, "(2, 3)", ".sum()"),

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import minigrad as mg
+import minigrad.nn.functional as F
 
 pytestmark = pytest.mark.usefixtures("backend")
 
@@ -29,6 +30,13 @@ def evaluate(request):
 CASES = {
     "tanh": (mg.tanh, [1000.0, -1000.0], [1, -1], [0, 0]),
     "sigmoid": (mg.sigmoid, [-100.0, 100.0, -1000.0], [0, 1, 0], [0, 0, 0]),
+    "softplus": (F.softplus, [100.0, -200.0], [100, 0], [1, 0]),
+    "cross-entropy at logit 0": (
+        lambda x: F.binary_cross_entropy_with_logits(x, mg.zeros(1)),
+        [0.0],
+        math.log(2),
+        [0.5],
+    ),
     "softmax": (lambda x: x.softmax(0)[0], [1000.0, 0.0], 1, [0, 0]),
     "masked softmax": (lambda x: x.softmax(0), [-math.inf, 0.0], [0, 1], [0, 0]),
     "log_softmax": (lambda x: x.log_softmax(0)[1], [1000.0, 0.0], -1000, [-1, 1]),
@@ -71,6 +79,8 @@ def test_a_long_float32_sum_does_not_drift(shape):
         assert function(x).item() == pytest.approx(1e6, rel=1e-6)
 
 
+# The fast sum takes contiguous memory, which here would be 17 GB.
+@pytest.mark.parametrize("backend", ["reference"], indirect=True)
 def test_more_than_two_billion_elements_sum_rightly():
     count = 2**31 + 2**20
     assert mg.ones(1, dtype=mg.float64).expand(count).sum().item() == count

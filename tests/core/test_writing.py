@@ -1,5 +1,6 @@
 """Changing a tensor, as teaching code does it. No write may be lost in silence."""
 
+import copy
 import math
 
 import numpy as np
@@ -45,7 +46,7 @@ def test_clearing_a_gradient(p):
     p.grad.zero_()
     p.sum().backward()
     assert p.grad is kept and kept.tolist() == [1, 1]
-    p.grad = None
+    del p.grad
     (2 * p).sum().backward()
     assert (p.grad.tolist(), kept.tolist()) == ([2, 2], [1, 1])
 
@@ -55,6 +56,33 @@ def test_writing_to_a_leaf_while_recording_is_refused(p, write):
     with pytest.raises(RuntimeError, match="no_grad"):
         exec(write, {"p": p})
     assert p.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("write", ["view *= 3", "view[0] = 3", "view[[0]] = 3"])
+def test_a_view_taken_under_no_grad_takes_writes_only_there(p, write):
+    with mg.no_grad():
+        view = (p * 1).requires_grad_()[:1]
+    with pytest.raises(RuntimeError, match="taken under no_grad"):
+        exec(write, {"view": view})
+    with mg.no_grad():
+        exec(write, {"view": view})
+    assert view.tolist() == [3]
+
+
+@pytest.mark.parametrize("part", [slice(1), slice(None)])
+def test_retain_grad_follows_a_view_whose_base_is_written_to(p, part):
+    y = p * 2
+    view = y[part]
+    view.retain_grad()
+    y.retain_grad()
+    y *= 3
+    (view.sum() + y.sum()).backward()
+    assert (view.grad[0].item(), y.grad[0].item()) == (1, 2)
+
+
+def test_a_shallow_copy_shares_memory(p):
+    copy.copy(p).data[0] = 9
+    assert p.tolist() == [9, 2]
 
 
 def test_counting_and_masking():

@@ -89,6 +89,7 @@ def threads(count):
     before = mg.get_num_threads()
     mg.set_num_threads(count)
     try:
+        assert mg.get_num_threads() == count
         yield
     finally:
         mg.set_num_threads(before)

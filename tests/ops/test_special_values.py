@@ -26,7 +26,8 @@ CHOOSERS = [
 def awkward(dtype):
     if np.dtype(dtype).kind != "f":
         info = np.iinfo(dtype)
-        return np.array([info.min, info.min + 1, -1 if info.min else 3, 1, 2, 7, info.max], dtype)
+        low = [info.min, info.min + 1, -1] if info.min else []  # no 0, which cannot divide
+        return np.array([*low, 1, 2, 7, info.max], dtype)
     info = np.finfo(dtype)
     edge = np.log(info.max)  # where exp overflows
     sizes = [0, info.smallest_subnormal, info.tiny / 3, info.tiny, 1e-20, info.eps, 1e-4, 0.5, 1]
