@@ -4,6 +4,7 @@ from minigrad.nn import functional, init, utils
 from minigrad.nn.activations import GELU, LeakyReLU, LogSoftmax, ReLU, Sigmoid, SiLU, Softmax, Tanh
 from minigrad.nn.containers import ModuleDict, ModuleList, ParameterList, Sequential
 from minigrad.nn.convolution import AvgPool2d, Conv1d, Conv2d, MaxPool2d
+from minigrad.nn.gated import GatedBlock
 from minigrad.nn.layers import Dropout, Embedding, Flatten, Identity, Linear
 from minigrad.nn.losses import (
     BCELoss,
@@ -34,6 +35,7 @@ __all__ = [
     "Embedding",
     "Flatten",
     "GRUCell",
+    "GatedBlock",
     "Identity",
     "L1Loss",
     "LSTMCell",

@@ -12,6 +12,7 @@ from minigrad.nn.functional.activations import (
     tanh,
 )  # fmt: skip
 from minigrad.nn.functional.convolution import avg_pool2d, conv1d, conv2d, max_pool2d, pad
+from minigrad.nn.functional.gated import fused_block
 from minigrad.nn.functional.layers import (
     dropout,
     embedding,
@@ -33,8 +34,8 @@ from minigrad.nn.functional.normalization import batch_norm, layer_norm, rms_nor
 
 __all__ = [
     "avg_pool2d", "batch_norm", "binary_cross_entropy", "binary_cross_entropy_with_logits",
-    "conv1d", "conv2d", "cross_entropy", "dropout", "embedding", "gated_scan", "gelu", "l1_loss",
-    "layer_norm", "leaky_relu", "linear", "log_softmax", "max_pool2d", "mse_loss", "nll_loss",
-    "one_hot", "pad", "relu", "rms_norm", "scaled_dot_product_attention", "sigmoid", "silu",
-    "smooth_l1_loss", "softmax", "softplus", "tanh",
+    "conv1d", "conv2d", "cross_entropy", "dropout", "embedding", "fused_block", "gated_scan",
+    "gelu", "l1_loss", "layer_norm", "leaky_relu", "linear", "log_softmax", "max_pool2d",
+    "mse_loss", "nll_loss", "one_hot", "pad", "relu", "rms_norm", "scaled_dot_product_attention",
+    "sigmoid", "silu", "smooth_l1_loss", "softmax", "softplus", "tanh",
 ]  # fmt: skip
