@@ -66,8 +66,12 @@ class Build(build_ext):
                 source = Path(folder, "probe.c")
                 source.write_text(PROBE)
                 try:
-                    objects = self.compiler.compile([str(source)], folder, extra_postargs=compile_flags)
-                    self.compiler.link_executable(objects, "probe", folder, extra_postargs=link_flags)
+                    objects = self.compiler.compile(
+                        [str(source)], folder, extra_postargs=compile_flags
+                    )
+                    self.compiler.link_executable(
+                        objects, "probe", folder, extra_postargs=link_flags
+                    )
                 except CCompilerError:
                     continue
                 return compile_flags, link_flags
@@ -78,7 +82,10 @@ class Build(build_ext):
 setup(
     cmdclass={"build_ext": Build},
     ext_modules=cythonize(
-        [extension(source) for source in sorted(FAST.glob("*.pyx"), key=lambda p: p.stem != "simd")],
+        [
+            extension(source)
+            for source in sorted(FAST.glob("*.pyx"), key=lambda p: p.stem != "simd")
+        ],
         build_dir="build/cython",
         compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
     ),

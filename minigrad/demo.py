@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -34,7 +35,7 @@ def predict(model: nn.Module, images: mg.Tensor, device: str) -> mg.Tensor:
 
 def train(model: nn.Module, sets: data.images.Splits, epochs: int, device: str = "cpu") -> History:
     """Adam from a rate of 0.003, which falls along a cosine to nothing."""
-    loader = data.DataLoader(sets.train, batch_size=BATCH, shuffle=True)
+    loader: data.DataLoader[Any] = data.DataLoader(sets.train, batch_size=BATCH, shuffle=True)
     optimizer = optim.Adam(model.parameters(), lr=3e-3)
     schedule = optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=epochs * len(loader))
 

@@ -130,7 +130,8 @@ class _Timer(Observer):
     def __init__(self, observed: Backend, profile: Profile) -> None:
         self.profiles: list[Profile] = [profile]
         if isinstance(observed, _Timer):
-            observed, self.profiles = observed.observed, [*observed.profiles, profile]
+            self.profiles += observed.profiles
+            observed = observed.observed
         super().__init__(observed)
 
     def run(self, primitive: Primitive, arrays: Sequence[Array], settings: Settings) -> Array:

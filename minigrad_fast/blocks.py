@@ -18,7 +18,9 @@ SINGLE, ROW, FULL = range(3)
 MAP, LOAD, STORE, SUM, MAX, SPREAD = range(6)
 NUMBERS = {name: number for number, name in enumerate(OPERATIONS)}
 CYCLES = dict.fromkeys(["exp", "log", "log1p", "tanh", "sigmoid", "erf", "div", "sqrt"], 0.9)
-CYCLES |= dict.fromkeys(["expm1", "log2", "log10", "sin", "cos", "pow", "floor_div", "remainder"], 30)
+CYCLES |= dict.fromkeys(
+    ["expm1", "log2", "log10", "sin", "cos", "pow", "floor_div", "remainder"], 30
+)
 
 
 class Slot:
@@ -67,10 +69,16 @@ class Translation:
         for (value, level), (name, operands, _) in zip(levels.items(), formula, strict=True):
             result = self.slots[value, level] = self.step(name, operands, level)
             for port, (wanted, _) in enumerate(results, start=len(inputs)):
-                if wanted == value and result.port < 0 and self.outputs[port - len(inputs)].dtype == dtype:
+                if (
+                    wanted == value
+                    and result.port < 0
+                    and self.outputs[port - len(inputs)].dtype == dtype
+                ):
                     result.port = port
                 elif wanted == value:
-                    self.instructions.append(Instruction(STORE, Slot(level, port), [result], port=port))
+                    self.instructions.append(
+                        Instruction(STORE, Slot(level, port), [result], port=port)
+                    )
         self.registers = self.allocate()
 
     def step(self, name: str, operands: Sequence[int], level: int) -> Slot:
@@ -80,7 +88,9 @@ class Translation:
             self.instructions.append(Instruction(SUM if name == "sum" else MAX, result, [source]))
             self.cycles += 0.2 + 4 / self.row_length
             return result
-        if name not in OPERATIONS or name in (FLOATS_ONLY if self.dtype == INT64 else INTEGERS_ONLY):
+        if name not in OPERATIONS or name in (
+            FLOATS_ONLY if self.dtype == INT64 else INTEGERS_ONLY
+        ):
             raise Unsupported(f"there is no elementwise kernel for {name} in {self.dtype}")
         if len(operands) != OPERATIONS[name]:
             raise ValueError(f"{name} takes {OPERATIONS[name]} operand(s), not {len(operands)}")
@@ -103,7 +113,11 @@ class Translation:
             return self.slots[value, level]
         if is_input:
             in_order = level == SINGLE or Operand(x.dtype, self.shapes[level], strides).is_dense
-            slot = Slot(level, value) if in_order and x.dtype == self.dtype else self.load(value, level)
+            slot = (
+                Slot(level, value)
+                if in_order and x.dtype == self.dtype
+                else self.load(value, level)
+            )
         elif (value, ROW) in self.slots:
             slot = Slot(FULL)
             self.instructions.append(Instruction(SPREAD, slot, [self.slots[value, ROW]]))
@@ -114,7 +128,11 @@ class Translation:
 
     def load(self, port: int, level: int) -> Slot:
         x, slot = self.inputs[port], Slot(level)
-        walk = [] if level == SINGLE else collapsed(self.shapes[level], x.stretched(self.shapes[level]))
+        walk = (
+            []
+            if level == SINGLE
+            else collapsed(self.shapes[level], x.stretched(self.shapes[level]))
+        )
         walk = [(1, 0)] * (2 - len(walk)) + walk
         self.instructions.append(Instruction(LOAD, slot, port=port, walk=walk))
         self.cycles += 0.1 if x.dtype == self.dtype and walk[-1][1] in (0, 1) else 0.7
@@ -122,11 +140,17 @@ class Translation:
 
     def allocate(self) -> int:
         """Give out registers, taking each back after its last reader. Returns how many there are."""
-        last_read = {slot: i for i, instruction in enumerate(self.instructions) for slot in instruction.operands}
+        last_read = {
+            slot: i
+            for i, instruction in enumerate(self.instructions)
+            for slot in instruction.operands
+        }
         free: list[int] = []
         count = 0
         for i, (action, result, operands, *_) in enumerate(self.instructions):
-            done = [slot for slot in dict.fromkeys(operands) if slot.port < 0 and last_read[slot] == i]
+            done = [
+                slot for slot in dict.fromkeys(operands) if slot.port < 0 and last_read[slot] == i
+            ]
             early = [slot for slot in done if action == MAP and slot.level == result.level]
             free += [slot.register for slot in early]  # a map may write over what it reads
             if result.port < 0:

@@ -66,11 +66,11 @@ cdef class Staged(Head):
             raise MemoryError("this convolution's padding or dilation needs more memory than exists")
         most = max(1, STAGED_BYTES // max(row_bytes, 1), min(8, 4 * STAGED_BYTES // max(row_bytes, 1)))
         few = ceil_div(16, max(1, self.images * groups))  # so that a single image also fills the threads
-        self.bands = max(ceil_div(rows.count, most), min(few, rows.count * self.pitch // 512, rows.count))
-        self.band = ceil_div(rows.count, self.bands)
-        self.bands, self.staged_rows = ceil_div(rows.count, self.band), self.band + rows.span
+        self.bands = max(ceil_div(rows.length, most), min(few, rows.length * self.pitch // 512, rows.length))
+        self.band = ceil_div(rows.length, self.bands)
+        self.bands, self.staged_rows = ceil_div(rows.length, self.band), self.band + rows.span
         self.plane_size = self.staged_rows * self.pitch
-        self.length = round_up((self.band - 1) * self.pitch + columns.count, self.loops.lanes)
+        self.length = round_up((self.band - 1) * self.pitch + columns.length, self.loops.lanes)
         self.staged_size = round_up(self.channels * self.plane_count * self.plane_size + columns.span + self.loops.lanes, 16)
 
         parts, offsets, taps = [], [], []
@@ -80,7 +80,7 @@ cdef class Staged(Head):
                 plane = channel * self.plane_count + plane_i * len(columns.starts) + plane_j
                 offsets.append(plane * self.plane_size + shift_i * self.pitch + shift_j)
                 taps.append((channel, i, j))
-            parts.append((down.first, across.first, down.count, across.count, len(offsets) - first, first))
+            parts.append((down.first, across.first, down.length, across.length, len(offsets) - first, first))
         self.parts, self.phase_count = <Phase*>self.table(parts), len(parts)
         self.offsets, self.taps = <Py_ssize_t*>self.table(offsets + [0] * 4), len(offsets)
         return taps

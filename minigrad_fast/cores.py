@@ -16,7 +16,9 @@ def usable_cores(cgroups: Path = Path("/sys/fs/cgroup")) -> int:
     cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
         try:
-            quota, period = map(int, " ".join((cgroups / name).read_text() for name in names).split())
+            quota, period = map(
+                int, " ".join((cgroups / name).read_text() for name in names).split()
+            )
         except (OSError, ValueError):  # no such file, or a quota of "max"
             continue
         if quota > 0 and period > 0:

@@ -34,12 +34,16 @@ def arithmetic_for(dtypes: Sequence[Any]) -> Any:
 def _elementwise(name: str, *operands: Operand, dtype: Any = None) -> Kernel:
     dtypes = [x.dtype for x in operands[name == "where" :]]
     if len(set(dtypes)) != 1 or (dtype is None) == (name == "cast"):
-        raise TypeError(f"{name} takes operands of one dtype, and only cast takes dtype=; got {dtypes}")
+        raise TypeError(
+            f"{name} takes operands of one dtype, and only cast takes dtype=; got {dtypes}"
+        )
     result = np.dtype(dtype) if name == "cast" else BOOL if name in COMPARISONS else dtypes[0]
     step = "nonzero" if name == "cast" and result == BOOL else name
     shape = np.broadcast_shapes(*(x.shape for x in operands))
     formula = [(step, range(len(operands)), False)]
-    return Elementwise(arithmetic_for([result, *dtypes]), shape, operands, formula, [(len(operands), result)])
+    return Elementwise(
+        arithmetic_for([result, *dtypes]), shape, operands, formula, [(len(operands), result)]
+    )
 
 
 def _concatenate(*parts: Operand, axis: int) -> Kernel:
@@ -72,7 +76,12 @@ KERNELS: dict[str, Callable[..., Kernel]] = {
     "unslice": lambda x, ranges, shape: Paste([x], [ranges], shape, True),
     "random": lambda key, shape, dtype, device="cpu": Random(key, shape, dtype),
 }
-FOLLOWS_STRIDES = {*OPERATIONS, "matmul", "concatenate", "unslice"}  # the rest take contiguous arrays
+FOLLOWS_STRIDES = {
+    *OPERATIONS,
+    "matmul",
+    "concatenate",
+    "unslice",
+}  # the rest take contiguous arrays
 
 
 def prepare(name: str, operands: Sequence[Operand], settings: dict[str, Any]) -> Kernel:

@@ -48,9 +48,13 @@ class Operand(NamedTuple):
     def stretched(self, shape: Shape) -> Shape:
         """Its strides when it is broadcast to `shape`."""
         extra = len(shape) - len(self.shape)
-        if extra < 0 or any(n not in (1, m) for n, m in zip(self.shape, shape[extra:], strict=True)):
+        if extra < 0 or any(
+            n not in (1, m) for n, m in zip(self.shape, shape[extra:], strict=True)
+        ):
             raise ValueError(f"shape {self.shape} does not broadcast to {shape}")
-        return (0,) * extra + tuple(s * (n != 1) for n, s in zip(self.shape, self.strides, strict=True))
+        return (0,) * extra + tuple(
+            s * (n != 1) for n, s in zip(self.shape, self.strides, strict=True)
+        )
 
 
 def whole_numbers(values: Sequence[int], least: int = 0, count: int | None = None) -> Shape:
@@ -90,7 +94,9 @@ def contiguous(operand: Any, dtypes: Sequence[Any] = DTYPES, ndim: int | None = 
     if result.dtype not in dtypes:
         raise Unsupported(f"this kernel takes {', '.join(map(str, dtypes))}, not {result.dtype}")
     if not result.is_dense or ndim not in (None, len(result.shape)):
-        raise ValueError(f"this kernel takes a contiguous array with {ndim or 'any'} axes, not {result}")
+        raise ValueError(
+            f"this kernel takes a contiguous array with {ndim or 'any'} axes, not {result}"
+        )
     return result
 
 

@@ -44,7 +44,7 @@ class Phase(NamedTuple):
     """The results first, first + step, ..., and for each cell that feeds them (cell, plane, shift)."""
 
     first: int
-    count: int
+    length: int
     taps: list[tuple[int, int, int]]
 
 
@@ -59,9 +59,9 @@ class Staging(NamedTuple):
     phases: list[Phase]
 
     @property
-    def count(self) -> int:
+    def length(self) -> int:
         """The results in the longest phase."""
-        return self.phases[0].count
+        return self.phases[0].length
 
     @property
     def span(self) -> int:
@@ -71,7 +71,7 @@ class Staging(NamedTuple):
     @property
     def pitch(self) -> int:
         """The length of a staged row. Zeros at the end of one row are those that start the next."""
-        length, shared = self.count + self.span, self.span
+        length, shared = self.length + self.span, self.span
         for start in self.starts:
             before = -(start // self.source_step)
             after = length - ((self.source - 1 - start) // self.source_step + 1)
@@ -91,13 +91,19 @@ def forward(axis: Axis) -> Staging:
 def backward(axis: Axis) -> Staging:
     """From the output's gradient to the image's."""
     feeds: list[list[tuple[int, int]]] = [[] for _ in range(min(axis.stride, axis.image))]
-    for cell in range(axis.kernel):  # output o, through this cell, reads pixel (o + shift) s + first
+    for cell in range(
+        axis.kernel
+    ):  # output o, through this cell, reads pixel (o + shift) s + first
         shift, first = divmod(cell * axis.dilation - axis.padding, axis.stride)
         if first < len(feeds):
             feeds[first].append((cell, -shift))
     start = min((shift for taps in feeds for _, shift in taps), default=0)
     phases = [
-        Phase(first, len(range(first, axis.image, axis.stride)), [(cell, 0, s - start) for cell, s in taps])
+        Phase(
+            first,
+            len(range(first, axis.image, axis.stride)),
+            [(cell, 0, s - start) for cell, s in taps],
+        )
         for first, taps in enumerate(feeds)
     ]
     return Staging(axis.output, axis.image, [start], 1, axis.stride, phases)

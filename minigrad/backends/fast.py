@@ -44,7 +44,7 @@ class Fast(Backend):
         )
 
     @property
-    def threads(self) -> int:  # type: ignore[override]
+    def threads(self) -> int:
         """How many threads share a large kernel."""
         return minigrad_fast.get_num_threads()
 
@@ -82,7 +82,9 @@ class Fast(Backend):
 class _NativePlan(Executable):
     def __init__(self, plan: Plan, backend: Fast) -> None:
         graph = plan.graph
-        super().__init__(plan, [backend.server(step.equations[0].primitive, ()) for step in graph.steps])
+        super().__init__(
+            plan, [backend.server(step.equations[0].primitive, ()) for step in graph.steps]
+        )
         constants = len(graph.inputs)
         outputs = constants + len(plan.constants)
         self.first_slot = {"input": 0, "constant": constants, "output": outputs}
@@ -115,6 +117,7 @@ class _NativePlan(Executable):
         return self.first_slot[buffer.kind] + buffer.index, offset
 
     def step(self, step: Equation | Group) -> tuple[Kernel | Callable[..., None], list[Any]]:
+        ports: list[Var]
         if isinstance(step, Equation):
             kernel, tail, ports = step, {}, []
         else:
@@ -127,7 +130,9 @@ class _NativePlan(Executable):
             operands = [self.operand(x) for x in kernel.inputs]
             made = prepare(kernel.primitive.name, operands, kernel.settings | tail)
             return made, [self.address(x) for x in ports]
-        return _in_python(kernel, self.backend), [(*self.address(x), self.operand(x)) for x in ports]
+        return _in_python(kernel, self.backend), [
+            (*self.address(x), self.operand(x)) for x in ports
+        ]
 
     def formula(self, group: Group) -> tuple[Elementwise, list[Var]]:
         """The kernel for a group's body, and the variables at its ports."""
@@ -143,7 +148,9 @@ class _NativePlan(Executable):
         dtype = arithmetic_for([x.dtype for x in made]) if group.dtype is None else group.dtype
         results = [(number[y], y.dtype) for y in outputs]
         operands = [self.operand(x) for x in inputs]
-        return Elementwise(dtype, group.shape, operands, steps, results, group.rows), inputs + outputs
+        return Elementwise(
+            dtype, group.shape, operands, steps, results, group.rows
+        ), inputs + outputs
 
 
 def _in_python(equation: Equation, backend: Backend) -> Callable[..., None]:

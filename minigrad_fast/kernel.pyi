@@ -1,0 +1,7 @@
+from minigrad_fast.operand import Operand
+
+class Kernel:
+    ports: tuple[Operand, ...]
+    written: tuple[int, ...]
+    inputs: int
+    flops: float

@@ -1,0 +1,3 @@
+OPERATIONS: dict[str, int]
+INTEGERS_ONLY: set[str]
+FLOATS_ONLY: set[str]

@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import minigrad as mg
+import minigrad_fast
+from minigrad_fast.cores import usable_cores
+
+PRODUCT = "x = mg.ones(300, 300); assert (x @ x).sum().item() == 300**3"
+
+
+def python(code):
+    environment = os.environ | {"OMP_NUM_THREADS": "2", "MINIGRAD_BACKEND": "fast"}
+    return subprocess.run(
+        [sys.executable, "-c", code], env=environment, timeout=120, check=False
+    ).returncode
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork on this platform")
+def test_a_child_forked_after_openmp_has_run_does_not_hang():
+    fork = f"import os, minigrad as mg\n{PRODUCT}\nif os.fork() == 0:\n  {PRODUCT}; os._exit(0)\n"
+    assert python(fork + "assert os.wait()[1] == 0") == 0
+
+
+@pytest.mark.ci
+@pytest.mark.parametrize(
+    "order", ["minigrad as mg, torch, sklearn.cluster", "sklearn.cluster, torch, minigrad as mg"]
+)
+def test_importing_beside_other_users_of_openmp(order):
+    pytest.importorskip("torch"), pytest.importorskip("sklearn")
+    theirs = "y = torch.ones(300, 300); assert (y @ y)[0, 0] == 300; sklearn.cluster.KMeans(2).fit(torch.randn(500, 3))"
+    assert python(f"import {order}\n{PRODUCT}\n{theirs}\n{PRODUCT}") == 0
+
+
+def test_python_threads_can_run_parallel_kernels_at_once():
+    a = np.random.default_rng(0).standard_normal((200, 200), np.float32)
+    expected, same = minigrad_fast.run("matmul", [a, a], {}).tobytes(), []
+
+    def work():
+        same.extend(
+            minigrad_fast.run("matmul", [a, a], {}).tobytes() == expected for _ in range(30)
+        )
+
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert same == [True] * 90
+
+
+@pytest.mark.parametrize(
+    ("requested", "files", "expected"),
+    [
+        (None, {}, 8),
+        ("3,2", {"cpu.max": "100000 100000"}, 3),
+        ("many", {"cpu.max": "max 100000"}, 8),
+        (None, {"cpu.max": "150000 100000\n"}, 2),
+        (None, {"cpu.max": "9900000 100000"}, 8),
+        (None, {"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        (None, {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+    ],
+)
+def test_default_thread_count(requested, files, expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", requested or "")
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path) == expected
+
+
+@pytest.mark.parametrize("count", [0, -1, 1.5, 10**6])
+def test_a_bad_thread_count_is_refused(count):
+    with pytest.raises(ValueError, match="number of threads"):
+        mg.set_num_threads(count)
+
+
+@pytest.mark.ci
+def test_more_than_two_to_the_31_elements():
+    count = 2**31 + 2**20
+    x = np.zeros(count, np.float32)  # untouched pages take no memory
+    x[[0, 2**31 - 1, 2**31, count - 1]] = [1, 2, 4, 8]
+    with mg.backend("fast"):
+        assert mg.from_numpy(x).sum().item() == 15
+        assert mg.from_numpy(x).argmax().item() == count - 1
