@@ -100,8 +100,8 @@ class TransformerBlock(nn.Module):
         q, k, v = (part.reshape(by_head).transpose(-3, -2) for part in parts)  # [B, heads, T, E]
         gathered = F.scaled_dot_product_attention(q, k, v, is_causal=True)
         x = x + self.dropout(self.join_heads(gathered.transpose(-3, -2).reshape(x.shape)))
-        x = x + self.dropout(self.dense(x))
-        return x
+        y: Tensor = x + self.dropout(self.dense(x))
+        return y
 
 
 class Transformer(LanguageModel):
