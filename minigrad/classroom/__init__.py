@@ -1,0 +1,18 @@
+"""Exercises that give feedback, and assertions for notebooks. Grading itself is nbgrader's job.
+
+>>> from minigrad.classroom import Exercise
+>>> exercise = Exercise("Double", inputs=lambda rng, size: (size,), expected=lambda n: 2 * n)
+>>> exercise.attempt(lambda n: n + n).status
+'passed'
+"""
+
+from minigrad.classroom.comparing import assert_close
+from minigrad.classroom.compiled import Compiled
+from minigrad.classroom.compiled import register_magic as _register_magic
+from minigrad.classroom.exercise import Exercise
+from minigrad.classroom.hints import Case
+from minigrad.classroom.results import CheckFailed, Result, summary
+
+__all__ = ["Case", "CheckFailed", "Compiled", "Exercise", "Result", "assert_close", "summary"]
+
+_register_magic()

@@ -1,0 +1,105 @@
+"""Answers in Cython, built and run in child processes so that a crash cannot take the kernel."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import pickle
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+_CHILD = Path(__file__).with_name("child.py")
+_BUILD_SECONDS = 300
+_CALL_SECONDS = 20
+
+
+class NoCompiler(RuntimeError):
+    """This machine cannot build Cython code."""
+
+
+class Compiled:
+    """The function `name` of some Cython `source`, built with OpenMP where the compiler has it.
+
+    Each call runs in a process of its own. Arguments and the result are copied, so the function
+    must return what it computes. In a notebook, a cell that opens with `%%compiled name` makes
+    one of these and calls it `name`.
+    """
+
+    def __init__(self, source: str, name: str) -> None:
+        if not name.isidentifier():
+            raise ValueError(f"expected the name of the function to call, not {name!r}")
+        self.source, self.name = source, name
+        self._folder: Path | None = None
+
+    def __repr__(self) -> str:
+        return f"Compiled({self.name})"
+
+    def build(self) -> None:
+        """Compile, unless that is done. `RuntimeError` carries the compiler's complaints."""
+        if self._folder is not None:
+            return
+        _require_tools()
+        folder = Path(tempfile.mkdtemp(prefix="minigrad-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        (folder / "answer.pyx").write_text(self.source, encoding="utf-8")
+        done = _child(folder, ["build"], _BUILD_SECONDS)
+        if done.returncode:
+            raise RuntimeError(f"the code does not compile:\n{done.stderr.strip()[:3000]}")
+        self._folder = folder
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Call the function. A crash or an endless loop becomes an exception."""
+        self.build()
+        assert self._folder is not None
+        outcome = self._folder / "outcome.pickle"
+        outcome.unlink(missing_ok=True)
+        (self._folder / "arguments.pickle").write_bytes(pickle.dumps(arguments))
+        done = _child(self._folder, ["call", self.name], _CALL_SECONDS)
+        print(done.stdout, end="")
+        if done.returncode or not outcome.exists():
+            raise RuntimeError(
+                f"the compiled code crashed (exit status {done.returncode}). "
+                "Look for an index that goes past the end of an array."
+            )
+        result, error = pickle.loads(outcome.read_bytes())
+        if error is not None:
+            raise error
+        return result
+
+
+def _require_tools() -> None:
+    if not all(importlib.util.find_spec(name) for name in ("Cython", "setuptools")):
+        raise NoCompiler("This exercise needs Cython and setuptools: pip install Cython setuptools")
+    compiler = (os.environ.get("CC") or sysconfig.get_config_var("CC") or "cl").split()[0]
+    if shutil.which(compiler) is None:
+        raise NoCompiler(f"This exercise needs a C compiler, and `{compiler}` was not found.")
+
+
+def _child(folder: Path, arguments: list[str], seconds: int) -> subprocess.CompletedProcess[str]:
+    # Given as text, so that the child's path starts with `folder` and not with this package.
+    command = [sys.executable, "-c", _CHILD.read_text(encoding="utf-8"), *arguments]
+    try:
+        return subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"the compiled code was stopped after {seconds} seconds") from None
+
+
+def register_magic() -> None:
+    """Teach the running IPython `%%compiled name`. Without one, do nothing."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return
+
+    def compiled(line: str, cell: str) -> None:
+        """Make the cell's Cython function of this name callable, in a process of its own."""
+        shell.user_ns[line.strip()] = Compiled(cell, line.strip())
+
+    shell.register_magic_function(compiled, "cell")

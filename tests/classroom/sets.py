@@ -1,0 +1,84 @@
+"""Reads the exercise sets, and runs one exercise at a time in this process."""
+
+import dataclasses
+import functools
+import json
+import runpy
+from pathlib import Path
+
+from minigrad.classroom import CheckFailed, Compiled, Exercise
+
+FOLDER = Path(__file__).parents[2] / "notebooks" / "exercises"
+NAMES = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
+
+
+@dataclasses.dataclass(frozen=True)
+class Wrong:
+    """A mistake: the solution with `old` replaced by `new`. The feedback must contain `says`."""
+
+    old: str
+    new: str
+    says: str = ""
+    status: str = "wrong"
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """One exercise: the given code above it, its solution, and the cell that checks it."""
+
+    notebook: str
+    name: str
+    given: tuple
+    solution: str
+    test: str
+
+    def __str__(self):
+        return f"{self.notebook}-{self.name}"
+
+
+def cells(notebook):
+    found = json.loads((FOLDER / f"{notebook}.ipynb").read_text(encoding="utf-8"))["cells"]
+    return [
+        {**cell, "source": "".join(cell["source"]), **cell["metadata"].get("nbgrader", {})}
+        for cell in found
+    ]
+
+
+def tasks(notebook):
+    """Earlier answers are left out of `given`, so none can be leant on, except in the project."""
+    given, solution = [], None
+    for cell in cells(notebook):
+        if cell["cell_type"] != "code":
+            continue
+        if cell.get("solution"):
+            solution = cell
+        elif cell.get("grade"):
+            name = solution["grade_id"]
+            yield Task(notebook, name, tuple(given), solution["source"], cell["source"])
+            given += [solution["source"]] if notebook == "project" else []
+        else:
+            given.append(cell["source"])
+
+
+@functools.cache
+def wrong_answers(notebook):
+    path = Path(__file__).with_name("wrong") / f"{notebook}.py"
+    return runpy.run_path(str(path))["WRONG"] if path.exists() else {}
+
+
+def outcome(task, answer):
+    """The failing Result, or None, and the Exercise. The caller says that this is grading."""
+    scope = {"__name__": "__main__"}
+    for source in (*task.given, answer):
+        if source.startswith("%%compiled"):
+            line, code = source.split("\n", 1)
+            scope[line.split()[1]] = Compiled(code, line.split()[1])
+        else:
+            exec(source, scope)
+    result = None
+    try:
+        exec(task.test, scope)
+    except CheckFailed as failure:
+        result = failure.result
+    assert isinstance(scope["exercise"], Exercise)
+    return result, scope["exercise"]
