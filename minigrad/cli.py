@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import importlib
+import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -11,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 import minigrad as mg
+from minigrad.classroom import course
 
 
 def _positive(text: str) -> int:
@@ -27,10 +30,37 @@ def _demo(options: argparse.Namespace) -> None:
 
 def _doctor(options: argparse.Namespace) -> None:
     print(f"minigrad {mg.__version__} in {Path(mg.__file__).parent}")
-    print(
-        f"Python {platform.python_version()}, NumPy {np.__version__}, {sys.platform} on {platform.machine()}"
-    )
+    system = f"{sys.platform} on {platform.machine()}"
+    print(f"Python {platform.python_version()}, NumPy {np.__version__}, {system}")
     print(f"\n{mg.backends()}")
+
+
+def _lay_out(folder: Path, instructor: bool) -> None:
+    changes = course.lay_out(folder, instructor)
+    print(f"{folder}: {len(changes.written)} written, {len(changes.current)} already up to date")
+    if changes.kept:
+        print("Kept, because they hold your changes (move one away to get a fresh copy):")
+        print("\n".join(f"  {name}" for name in changes.kept))
+
+
+def _course(options: argparse.Namespace) -> None:
+    _lay_out(options.folder, options.instructor)
+    if options.instructor:
+        print(f"It holds solutions, so keep it private. Start with {options.folder / 'README.md'}")
+
+
+def _lab(options: argparse.Namespace) -> None:
+    try:
+        jupyterlab = importlib.import_module("jupyterlab.labapp")
+    except ModuleNotFoundError:
+        raise ImportError("JupyterLab is not installed: pip install jupyterlab") from None
+    if not (options.folder / course.RECORD).exists():
+        _lay_out(options.folder, instructor=False)
+    os.chdir(options.folder)  # Jupyter serves this folder, and nbgrader looks here for its settings
+    arguments = [f"--ServerApp.root_dir={Path.cwd()}"]
+    arguments += ["--no-browser"] if options.no_browser else []
+    arguments += [f"--port={options.port}"] if options.port else []
+    jupyterlab.main(arguments)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -56,6 +86,26 @@ def _parser() -> argparse.ArgumentParser:
         "--output", type=Path, default=Path("minigrad-demo.png"), metavar="FILE", help="the picture"
     )
     demo.set_defaults(action=_demo)
+
+    lab = commands.add_parser("lab", help="open the course in JupyterLab")
+    lab.add_argument(
+        "folder",
+        type=Path,
+        nargs="?",
+        default=Path("minigrad-course"),
+        metavar="DIR",
+        help="where the course is, or is to be written (default: minigrad-course)",
+    )
+    lab.add_argument("--no-browser", action="store_true", help="only print the address")
+    lab.add_argument("--port", type=_positive, help="default: the first free one from 8888")
+    lab.set_defaults(action=_lab)
+
+    copy = commands.add_parser("course", help="write the lessons and exercises to a folder")
+    copy.add_argument("folder", type=Path, metavar="DIR", help="files that you changed are kept")
+    copy.add_argument(
+        "--instructor", action="store_true", help="write an nbgrader course, with solutions"
+    )
+    copy.set_defaults(action=_course)
 
     doctor = commands.add_parser(
         "doctor", help="say which backends are ready, and how to get the others"

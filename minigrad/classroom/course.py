@@ -1,0 +1,117 @@
+"""Laying out the course in a folder, without ever losing somebody's work.
+
+A record in the folder holds the hash of each file as it was written. A file that still has that
+hash may be brought up to date. Any other file is somebody's own, and stays.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import json
+import secrets
+from pathlib import Path
+from typing import Any
+
+from minigrad.classroom.copies import for_instructor, for_student
+
+RECORD = ".minigrad-course.json"
+_PACKAGE = Path(__file__).parents[1]
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@dataclasses.dataclass
+class Changes:
+    """What became of each file of the course."""
+
+    written: list[str] = dataclasses.field(default_factory=list)
+    current: list[str] = dataclasses.field(default_factory=list)
+    kept: list[str] = dataclasses.field(default_factory=list)
+
+
+def shipped() -> Path:
+    """The folder of lessons: in the checkout, or under the prefix that minigrad is installed in."""
+    places = [_PACKAGE.parent / "notebooks"] * (_PACKAGE.parent / "pyproject.toml").exists()
+    places += [folder / "share" / "minigrad" / "notebooks" for folder in _PACKAGE.parents]
+    for place in places:
+        if (place / "exercises").is_dir():
+            return place
+    raise FileNotFoundError("this installation has no lessons: install minigrad again")
+
+
+def _files_in(folder: Path, pattern: str) -> dict[str, bytes]:
+    paths = (path for path in sorted(folder.glob(pattern)) if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def _student_files() -> dict[str, bytes]:
+    sets = _files_in(shipped(), "exercises/*.ipynb")
+    return _files_in(shipped(), "[!.]*.*") | {name: for_student(sets[name]) for name in sets}
+
+
+def _instructor_files(secret: str) -> dict[str, bytes]:
+    files = {f"handout/{name}": content for name, content in _student_files().items()}
+    # Python files are stored as NAME.py.txt, so that no tool takes them for part of the package.
+    templates = _files_in(_TEMPLATES, "*.*")
+    sets = _files_in(shipped() / "exercises", "*.ipynb")
+    sets["private_example.ipynb"] = templates.pop("private_example.ipynb")
+    files["notebooks/example.ipynb"] = templates.pop("example.ipynb")
+    files |= {name.removesuffix(".txt"): content for name, content in templates.items()}
+    for name, content in sets.items():
+        files[f"source/{Path(name).stem}/{name}"] = for_instructor(content, f"{secret} {name}")
+    return files
+
+
+def _read_record(folder: Path, instructor: bool) -> dict[str, Any]:
+    path = folder / RECORD
+    if not path.exists():
+        return {"files": {}} | ({"secret": secrets.token_hex(16)} if instructor else {})
+    try:
+        record = dict(json.loads(path.read_bytes()))
+        record["files"] = dict(record["files"])
+    except (ValueError, TypeError, KeyError):
+        raise ValueError(f"{path} is damaged. Delete it and try again: no work is lost") from None
+    if ("secret" in record) != instructor:
+        held = "a student's copy" if instructor else "an instructor's course, with solutions"
+        raise ValueError(f"{folder} holds {held}. Choose another folder")
+    return record
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _write(path: Path, content: bytes) -> None:
+    """All or nothing: half a file would later pass for one that somebody had changed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def lay_out(folder: Path, instructor: bool = False) -> Changes:
+    """Write the student's copy, or an nbgrader course, keeping each file that has been changed."""
+    if folder.exists() and not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file, and the course needs a folder")
+    record, changes = _read_record(folder, instructor), Changes()
+    files = _instructor_files(record["secret"]) if instructor else _student_files()
+    try:
+        for name, content in files.items():
+            path = folder / name
+            found = _digest(path.read_bytes()) if path.is_file() else None
+            untouched = found is not None and found == record["files"].get(name)
+            if found == _digest(content):
+                changes.current.append(name)
+            elif not path.is_symlink() and (untouched or not path.exists()):
+                _write(path, content)
+                changes.written.append(name)
+            else:
+                changes.kept.append(name)
+                continue
+            record["files"][name] = _digest(content)
+    finally:
+        _write(folder / RECORD, json.dumps(record, indent=1).encode())
+    return changes
