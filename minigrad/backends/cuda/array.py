@@ -1,0 +1,162 @@
+"""The value of a tensor on the card: an address, a shape and strides.
+
+It has as much of a NumPy array's interface as cells and the view primitives use, and no
+arithmetic. Like a NumPy view it refers to its `base`, so reference counts tell who shares memory.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minigrad.backends.cuda.driver import card
+from minigrad.core.layout import Layout
+from minigrad.core.spec import DType, Shape
+
+
+class Flags(NamedTuple):
+    """As in NumPy."""
+
+    c_contiguous: bool
+
+
+_DENSE = Flags(True)
+
+
+@functools.lru_cache(maxsize=4096)
+def _flags(shape: Shape, steps: Shape) -> Flags:
+    return Flags(Layout(shape, steps).is_dense)
+
+
+class DeviceArray:
+    """New memory, or as with `numpy.ndarray` a view at `offset` bytes into another array."""
+
+    __slots__ = ("base", "dtype", "flags", "memory", "pointer", "shape", "steps")
+    device = "cuda"
+    base: DeviceArray | None
+    steps: Shape | None  # strides in elements, or None if the elements lie in order
+
+    def __init__(
+        self,
+        shape: Shape,
+        dtype: DType,
+        buffer: DeviceArray | None = None,
+        offset: int = 0,
+        strides: Shape = (),
+    ) -> None:
+        self.shape, self.dtype = shape, dtype
+        if buffer is None:
+            self.memory = card().allocate(math.prod(shape) * dtype.itemsize)
+            self.pointer: int = self.memory.ptr
+            self.base, self.steps, self.flags = None, None, _DENSE
+        else:
+            steps = tuple([stride // dtype.itemsize for stride in strides])
+            self.base, self.pointer = buffer.base or buffer, buffer.pointer + offset
+            self.flags = _flags(shape, steps)
+            self.steps = None if self.flags.c_contiguous else steps
+
+    @staticmethod
+    def of(array: Any) -> DeviceArray:
+        """A copy of a NumPy array."""
+        result = DeviceArray(array.shape, array.dtype)
+        if array.size:
+            card().upload(result.pointer, np.ascontiguousarray(array))
+        return result
+
+    @staticmethod
+    def of_cupy(array: Any) -> DeviceArray:
+        """Take over a contiguous CuPy array that nobody else holds."""
+        result = DeviceArray((0,), array.dtype)
+        result.shape, result.memory, result.pointer = array.shape, array, array.data.ptr
+        return result
+
+    def to_cupy(self) -> Any:
+        """A copy as a CuPy array."""
+        own = self.copy()
+        return card().cupy.ndarray(own.shape, own.dtype, own.memory)
+
+    def get(self) -> Any:
+        """A copy as a NumPy array."""
+        dense, result = self.dense(), np.empty(self.shape, self.dtype)
+        if result.size:
+            card().download(result.ctypes.data, dense.pointer, result.nbytes)
+        return result
+
+    def item(self) -> Any:
+        """The one element, as a Python number."""
+        raw = ctypes.c_int64()
+        card().download(ctypes.addressof(raw), self.pointer, self.dtype.itemsize)
+        return np.frombuffer(raw, self.dtype, 1).item()
+
+    def tolist(self) -> Any:
+        """The elements as nested lists."""
+        return self.get().tolist()
+
+    def tobytes(self) -> Any:
+        """The elements as bytes."""
+        return self.get().tobytes()
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    @property
+    def layout(self) -> Layout:
+        """Where the elements lie, counted from `pointer`."""
+        return Layout.dense(self.shape) if self.steps is None else Layout(self.shape, self.steps)
+
+    def dense(self) -> DeviceArray:
+        """This array if its elements lie in order, else a copy in which they do."""
+        return self if self.steps is None else self.copy()
+
+    def copy(self, order: str = "C") -> DeviceArray:
+        """The same elements in new memory."""
+        result = DeviceArray(self.shape, self.dtype)
+        result[...] = self
+        return result
+
+    def __setitem__(self, everything: Any, value: Any) -> None:
+        from minigrad.backends.cuda.launches import copy_into
+
+        assert everything is ...
+        copy_into(self, value if type(value) is DeviceArray else DeviceArray.of(value))
+
+    def reshape(self, shape: Shape) -> DeviceArray:
+        """A view if strides allow it, else a copy."""
+        layout = self.layout.reshape(shape)
+        view: DeviceArray = layout.over(self) if layout else Layout.dense(shape).over(self.copy())
+        return view
+
+    def transpose(self, axes: Shape) -> Any:
+        """A view with the axes in another order."""
+        return self.layout.permute(axes).over(self)
+
+    def __getitem__(self, key: tuple[Any, ...]) -> Any:
+        """The key is a slice for each axis, and then `...`."""
+        ranges = tuple(range(n)[part] for n, part in zip(self.shape, key[:-1], strict=True))
+        return self.layout.slice(ranges).over(self)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function is not np.broadcast_to:
+            return NotImplemented
+        return self.layout.broadcast(args[1]).over(self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        raise TypeError("NumPy cannot reach a tensor on cuda: use tensor.cpu()")
+
+
+def place(array: Any, device: str) -> Any:
+    """The array on `device`: itself if it is there already."""
+    if type(array) is DeviceArray:
+        return array if device == "cuda" else array.get()
+    return DeviceArray.of(array) if device == "cuda" else array

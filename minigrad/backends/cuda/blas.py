@@ -1,0 +1,82 @@
+"""cuBLAS, called directly: CuPy's own wrappers refuse to run while a graph is being captured."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
+from typing import Any
+
+from minigrad.backends.cuda.driver import OutOfMemoryError, card
+from minigrad.backends.cuda.products import Gemm
+
+WORKSPACE = 16 << 20  # bytes, for each stream
+
+# From cuBLAS's headers: cudaDataType, cublasComputeType_t, cublasMath_t and cublasStatus_t.
+_DATA_TYPES = {"float32": 0, "float64": 1, "bfloat16": 14}
+_COMPUTE_32F, _COMPUTE_64F, _COMPUTE_32F_FAST_TF32 = 68, 70, 77
+_DISALLOW_REDUCED_PRECISION_REDUCTION = 16
+_ALLOC_FAILED = 3
+_ANY_ALGORITHM = -1
+
+
+class Precision:
+    """Whether float32 products may round their operands to TF32."""
+
+    tf32 = False
+
+
+def _check(status: int) -> None:
+    if status == _ALLOC_FAILED:
+        raise OutOfMemoryError("the card has no memory left for cuBLAS: `del` some tensors")
+    if status:
+        raise RuntimeError(f"cuBLAS failed with status {status}")
+
+
+class Blas:
+    """The library, with one handle."""
+
+    def __init__(self) -> None:
+        found = importlib.import_module("cuda.pathfinder").load_nvidia_dynamic_lib("cublas")
+        self.library, self.handle = ctypes.CDLL(found.abs_path), c_void_p()
+        _check(self.library.cublasCreate_v2(byref(self.handle)))
+        _check(self.library.cublasSetMathMode(self.handle, _DISALLOW_REDUCED_PRECISION_REDUCTION))
+        matrix = [c_void_p, c_int, c_int, c_int64]  # address, type, leading dimension, stride
+        self.library.cublasGemmStridedBatchedEx.argtypes = [
+            c_void_p, *[c_int] * 5, c_void_p, *matrix, *matrix, c_void_p, *matrix, *[c_int] * 3,
+        ]  # fmt: skip
+        self._workspaces: dict[int, Any] = {}
+        self._stream: int | None = None
+
+    def use(self, stream: int) -> None:
+        """Streams run at the same time, so each has scratch memory of its own."""
+        if stream not in self._workspaces:
+            self._workspaces[stream] = card().allocate(WORKSPACE)
+        workspace, self._stream = c_void_p(self._workspaces[stream].ptr), None
+        _check(self.library.cublasSetStream_v2(self.handle, c_void_p(stream)))
+        _check(self.library.cublasSetWorkspace_v2(self.handle, workspace, c_size_t(WORKSPACE)))
+        self._stream = stream
+
+    def multiply(self, gemm: Gemm, a: int, b: int, c: int, stream: int) -> None:
+        """cuBLAS stores columns where we store rows, so it is asked for c^T = b^T @ a^T."""
+        if stream != self._stream:
+            self.use(stream)
+        kind, (count, m, n, k) = _DATA_TYPES[gemm.dtype.name], gemm.sizes
+        number = c_double if gemm.dtype.itemsize == 8 else c_float
+        compute = _COMPUTE_64F if number is c_double else _COMPUTE_32F
+        if Precision.tf32 and gemm.dtype.itemsize == 4:
+            compute = _COMPUTE_32F_FAST_TF32
+        status = self.library.cublasGemmStridedBatchedEx(
+            self.handle, gemm.b.transposed, gemm.a.transposed, n, m, k, byref(number(1)),
+            b, kind, gemm.b.leading, gemm.b.stride,
+            a, kind, gemm.a.leading, gemm.a.stride, byref(number(0)),
+            c, kind, n, m * n, count, compute, _ANY_ALGORITHM,
+        )  # fmt: skip
+        _check(status)
+
+
+@functools.cache
+def blas() -> Blas:
+    """cuBLAS, loaded when it is first needed."""
+    return Blas()

@@ -1,0 +1,206 @@
+"""Matrix products and convolutions.
+
+Large ones go to cuBLAS, and a second kernel applies the formula that was fused onto them. For
+small ones the launches cost more than the arithmetic, so one generated kernel does both.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from minigrad.backends.cuda.formulas import write_array, write_copy, write_elements
+from minigrad.backends.cuda.source import (
+    Address,
+    Launch,
+    Listing,
+    Source,
+    Team,
+    merged_axes,
+    value_type,
+)
+from minigrad.compiler.ir import Equation, Group
+from minigrad.compiler.plan import Place
+from minigrad.core.layout import Layout
+from minigrad.core.spec import DType, Shape, is_float
+from minigrad.ops.convolution import Window
+
+SMALL_PRODUCT = 1 << 21  # multiplications
+SMALL_CONVOLUTION = 1 << 26
+
+
+class Matrices(NamedTuple):
+    """A stack of matrices as cuBLAS can read it."""
+
+    address: Address
+    transposed: bool
+    leading: int  # from one row to the next, or from one column to the next if transposed
+    stride: int  # from one matrix to the next
+
+
+@dataclass(eq=False, kw_only=True)
+class Gemm(Launch):
+    """A call of cuBLAS: `count` times [m, k] @ [k, n] -> [m, n]."""
+
+    a: Matrices
+    b: Matrices
+    c: Address
+    dtype: DType
+    sizes: tuple[int, int, int, int]  # count, m, n, k
+
+
+def _matrices(place: Place) -> Matrices | None:
+    (*stack, rows, columns), (*steps, down, right) = place.layout.shape, place.layout.strides
+    axes = merged_axes(stack, steps) or [(1, 0)]
+    if len(axes) > 1 or axes[0][1] < 0:
+        return None
+    if (right == 1 or columns == 1) and (down >= columns or rows == 1):
+        return Matrices(Address.of(place), False, down if rows > 1 else columns, axes[0][1])
+    if (down == 1 or rows == 1) and (right >= rows or columns == 1):
+        return Matrices(Address.of(place), True, right if columns > 1 else rows, axes[0][1])
+    return None
+
+
+def _reshaped(place: Place, shape: Shape) -> Place:
+    layout = place.layout.reshape(shape)
+    assert layout is not None
+    return place._replace(layout=layout)
+
+
+def _permuted(place: Place, *axes: int) -> Place:
+    return place._replace(layout=place.layout.permute(axes))
+
+
+def _dense(listing: Listing, place: Place) -> Place:
+    copy = listing.scratch(place.layout.shape, place.dtype)
+    write_copy(listing, copy, place)
+    return copy
+
+
+def _gemm(listing: Listing, a: Place, b: Place, c: Place) -> None:
+    """c = a @ b, for a dense c."""
+    (*stack, m, n), k = c.layout.shape, a.layout.shape[-1]
+    if math.prod(b.layout.shape[:-2]) == 1:  # one matrix serves a stack: that is one tall matrix
+        m, stack = m * math.prod(stack), []
+        a = _reshaped(a if a.layout.reshape((m, k)) else _dense(listing, a), (m, k))
+        b = _reshaped(b, (k, n))
+    operands = []
+    for x, shape in ((a, (*stack, m, k)), (b, (*stack, k, n))):
+        x = x._replace(layout=x.layout.broadcast(shape))
+        found = _matrices(x) if listing.constant(x) is None else None
+        operands.append(found or _matrices(_dense(listing, x)))
+    left, right = operands
+    assert left and right
+    listing.launches.append(
+        Gemm(
+            listing.step,
+            {left.address.buffer, right.address.buffer},
+            {c.buffer},
+            a=left,
+            b=right,
+            c=Address.of(c),
+            dtype=c.dtype,
+            sizes=(math.prod(stack), m, n, k),
+        )
+    )
+
+
+def _finish(listing: Listing, step: Equation | Group) -> None:
+    """Apply a group's formula to the result of its head, which is in memory."""
+    if isinstance(step, Group):
+        outputs = [y for y in step.outputs if y is not step.equations[0].output]
+        write_elements(listing, Group(step.shape, step.dtype, body=step.body, outputs=outputs))
+
+
+def matmul(listing: Listing, step: Equation | Group) -> None:
+    """[..., M, K] @ [..., K, N]."""
+    equation = step.equations[0]
+    (a, b), y = (listing.places[x] for x in equation.inputs), equation.output
+    k = a.layout.shape[-1]
+    if is_float(y.dtype) and k > 1 and (y.size * k > SMALL_PRODUCT or (y.size and k > 1 << 14)):
+        _gemm(listing, a, b, listing.places[y])
+        _finish(listing, step)
+        return
+    *stack, m, n = y.shape
+    *left, along_a = a.layout.broadcast((*stack, m, k)).strides
+    *right, along_b, across_b = b.layout.broadcast((*stack, k, n)).strides
+
+    def head(source: Source) -> str:
+        kind = value_type(y.dtype)
+        row = source.position(y.shape, [*left, 0], "i")
+        column = source.position(y.shape, [*right, 0, across_b], "i")
+        source.line(f"const auto* row = {source.pointer(a)} + {row};")
+        source.line(f"const auto* column = {source.pointer(b)} + {column};")
+        term = f"row[k * {source.size(along_a)}] * column[k * {source.size(along_b)}]"
+        source.line(f"auto term = [&](Index k) {{ return {term}; }};")
+        return f"team.reduce({kind}(0), Add(), 0, {source.size(k)}, term)"
+
+    write_elements(listing, step, head, Team.sharing(y.size, k, adjacent=along_b == 1))
+
+
+def window_of(source: Source, window: Window) -> str:
+    """The `Window` of `kernels/windows.cuh`. What a layer fixes is always baked in."""
+    slides = [
+        f"{{int({source.size(image)}), {kernel}, {stride}, {padding}, {dilation}, "
+        f"int({source.size(output)})}}"
+        for image, kernel, stride, padding, dilation, output in zip(*window, strict=True)
+    ]
+    return f"Window{{{', '.join(slides)}}}"
+
+
+def convolution(listing: Listing, step: Equation | Group) -> None:
+    """`conv`, `conv_input_grad` or `conv_weight_grad`."""
+    equation = step.equations[0]
+    name, result = equation.primitive.name, equation.output
+    first, second, third = (listing.places[x] for x in (*equation.inputs, result))
+    x, w, y = {
+        "conv": (first, second, third),
+        "conv_input_grad": (third, second, first),
+        "conv_weight_grad": (first, third, second),
+    }[name]
+    window, groups = equation.settings["window"], equation.settings["groups"]
+    images, inputs, outputs = x.layout.shape[0], w.layout.shape[1], w.layout.shape[0] // groups
+    rows, places = inputs * math.prod(window.kernel), images * math.prod(window.output)
+    kind = value_type(result.dtype)
+
+    def sizes(source: Source) -> str:
+        channels = source.sizes(images, groups, inputs, outputs)
+        return f"{window_of(source, window)}, Channels{{{channels}}}"
+
+    is_small = groups * outputs * rows * places <= SMALL_CONVOLUTION or outputs < 8
+    if is_small or not is_float(result.dtype):
+        team = {
+            "conv": Team.sharing(result.size, inputs, adjacent=False, least=1),
+            "conv_input_grad": Team.sharing(result.size, outputs, adjacent=False, least=1),
+            "conv_weight_grad": Team.sharing(result.size, places, adjacent=True),
+        }[name]
+        write_elements(
+            listing,
+            step,
+            lambda s: f"{name}<{kind}>(team, {s.pointer(first)}, {s.pointer(second)}, {sizes(s)})",
+            team,
+        )
+        return
+
+    # For each group, y[outputs, places] = w[outputs, rows] @ columns[rows, places].
+    columns = listing.scratch((groups, rows, places), x.dtype)
+    filters = _reshaped(w, (groups, outputs, rows))
+    if name != "conv_input_grad":
+        write_array(listing, columns, lambda s: f"columns({s.pointer(x)}, {sizes(s)}, i)")
+    if name == "conv":
+        product = listing.scratch((groups, outputs, places), y.dtype)
+        _gemm(listing, filters, columns, product)
+        by_channel = Layout.dense((groups * outputs, images, *window.output))
+        found = product._replace(layout=by_channel.permute((1, 0, 2, 3)))
+        write_elements(listing, step, lambda s: s.element(found, result.shape))
+        return
+    g = _reshaped(_dense(listing, _permuted(y, 1, 0, 2, 3)), (groups, outputs, places))
+    if name == "conv_weight_grad":
+        _gemm(listing, g, _permuted(columns, 0, 2, 1), filters)
+        _finish(listing, step)
+    else:
+        _gemm(listing, _permuted(filters, 0, 2, 1), g, columns)
+        write_elements(
+            listing, step, lambda s: f"uncolumns<{kind}>({s.pointer(columns)}, {sizes(s)}, i)"
+        )
