@@ -1,0 +1,25 @@
+from tests.classroom.sets import Wrong
+
+WRONG = {
+    "backward": [
+        Wrong("share if parent.grad is None else parent.grad + share", "share"),
+        Wrong("root.grad = g", "root.grad = np.ones_like(root.data)"),
+    ],
+    "linear": [
+        Wrong("g.sum(axis=0)", "g.mean(axis=0)", says="same factor"),
+        Wrong("g.sum(axis=0)", "g", says="broadcast is not summed"),
+        Wrong("x.data.T @ g", "g.T @ x.data", says="transpose"),
+    ],
+    "relu": [
+        Wrong("x.data > 0", "x.data >= 0"),
+        Wrong("np.maximum(x.data, 0)", "mg.tensor(x.data).relu().numpy()", status="refused"),
+    ],
+    "cross_entropy": [
+        Wrong("error / len(labels)", "error", says="same factor"),
+        Wrong(" - logits.data.max(axis=1, keepdims=True)", "", says="NaN"),
+    ],
+    "train": [
+        Wrong("parameter.grad = None", "pass", says="near chance"),
+        Wrong("range(8)", "range(0)", says="needs 90%"),
+    ],
+}
