@@ -72,6 +72,9 @@ def jax_ops() -> SimpleNamespace:
         )
         return h.swapaxes(0, 1)
 
+    def cross_entropy(z: Any, y: Any) -> Any:
+        return -jnp.take_along_axis(jax.nn.log_softmax(z), y[:, None], 1).mean()
+
     def max_pool(x: Any) -> Any:
         return jax.lax.reduce_window(x, -jnp.inf, jax.lax.max, (1, 1, 2, 2), (1, 1, 2, 2), "VALID")
 
@@ -80,7 +83,7 @@ def jax_ops() -> SimpleNamespace:
         relu=jax.nn.relu, silu=jax.nn.silu, tanh=jnp.tanh, sigmoid=jax.nn.sigmoid, sqrt=jnp.sqrt,
         gelu=functools.partial(jax.nn.gelu, approximate=False),
         embedding=lambda x, w: w[x],
-        cross_entropy=lambda z, y: -jnp.take_along_axis(jax.nn.log_softmax(z), y[:, None], 1).mean(),
+        cross_entropy=cross_entropy,
         mse=lambda z, y: ((z - y) ** 2).mean(),
         conv=lambda x, w, b, p: jax.lax.conv(x, w, (1, 1), [(p, p), (p, p)]) + b[:, None, None],
         max_pool=max_pool,

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import workloads
+from benchmarks import dense_batches, gated_block, kmeans, workloads
 from benchmarks.chart import draw_chart
 from benchmarks.extras import SIDE
 from benchmarks.harness import Result, compare
@@ -81,8 +81,8 @@ def machine() -> str:
     return (
         f"{(names or [platform.processor()])[0]}; {mg.backends()['fast'].detail}. "
         f"Python {platform.python_version()}, {peers}.\n"
-        f"Its ceilings: {flops:.0f} GFLOP/s of bare float32 multiply-adds, and {bandwidth:.0f} GB/s "
-        "read plus written when copying 256 MB."
+        f"Its ceilings: {flops:.0f} GFLOP/s of bare float32 multiply-adds, and "
+        f"{bandwidth:.0f} GB/s read plus written when copying 256 MB."
     )
 
 
@@ -183,17 +183,39 @@ def demo() -> str:
 
 def imports() -> str:
     def once(module: str) -> float:
-        code = f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
+        code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
         time.sleep(0.05)
         return float(subprocess.check_output([sys.executable, "-c", code]))
 
     numpy, ours = map(
         statistics.median, zip(*((once("numpy"), once("minigrad")) for _ in range(11)), strict=True)
     )
-    return f"`import minigrad` takes {duration(ours)}, which is {ours / numpy:.2f} times `import numpy`."
+    return f"`import minigrad` takes {duration(ours)}: {ours / numpy:.2f} times `import numpy`."
+
+
+def models() -> str:
+    block, clusters = gated_block.measure(), kmeans.measure()
+    blocks = [
+        [name, duration(block[f"{name}_seconds"]), f"{block[f'{name}_bytes'] / 2**20:.1f} MB"]
+        for name in ("composed", "fused")
+    ]
+    fits = [[name, duration(clusters[name]["iteration_seconds"])] for name in kmeans.LIBRARIES]
+    times = ["preparation", "first_run", "later_run", "loop"]
+    batches = [
+        [row["function"], tuple(row["size"]), *(duration(row[f"{t}_seconds"]) for t in times)]
+        for row in dense_batches.measure(rounds=3)
+    ]
+    columns = ["count, samples, neurons", "preparation", "first run", "later runs", "Python loop"]
+    return "\n\n".join(
+        [
+            table(["gated block, eager", "forward and backward", "held between them"], blocks),
+            table(["k-means, 200,000 x 32, k = 64", "one iteration"], fits),
+            table(["`BatchRunner`", *columns], batches),
+        ]
+    )
 
 
 SECTIONS = {
     function.__name__: function
-    for function in (machine, steps, scalars, demo, imports, shapes, avx2, scaling, busy)
+    for function in (machine, steps, scalars, demo, imports, shapes, avx2, scaling, busy, models)
 }

@@ -72,12 +72,14 @@ def draw(history: History, test: LabelledImages, guesses: mg.Tensor, path: Path)
     viz.loss_curve(history.accuracies, xlabel="epoch", ylabel="%", ax=accuracy).set_title(
         "Test accuracy"
     )
-    viz.image_grid(test.images[:24], guesses[:24].tolist(), columns=8, ax=first)
+    viz.image_grid(test.images[:24], guesses[:24].tolist(), columns=8, cmap="gray", ax=first)
     first.set_title("The first test digits, and the model's answers")
     missed = (guesses != test.labels).nonzero()[:24, 0]
     if len(missed):
         pairs = zip(guesses[missed].tolist(), test.labels[missed].tolist(), strict=True)
-        viz.image_grid(test.images[missed], [f"{a} ({b})" for a, b in pairs], columns=8, ax=wrong)
+        viz.image_grid(
+            test.images[missed], [f"{a} ({b})" for a, b in pairs], columns=8, cmap="gray", ax=wrong
+        )
     wrong.set_title("Its first mistakes: answer (truth)")
     figure.savefig(path, dpi=110)
 
@@ -89,6 +91,9 @@ def run(folder: Path | None, epochs: int, device: str, picture: Path, seed: int)
             f"cannot save the picture as {picture}: name a file in a folder that exists"
         )
     sets = data.mnist(folder)
+    mean, deviation = sets.train.images.mean(), sets.train.images.std()
+    for part in sets:  # inputs of mean 0 and variance 1 are what the initial weights expect
+        part.images.sub_(mean).div_(deviation)
     mg.manual_seed(seed)
     model = LeNet5().to(device)
     name = mg.get_backend() if device == "cpu" else device

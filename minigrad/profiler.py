@@ -30,7 +30,7 @@ from minigrad.viz.table import Table, number
 
 @dataclass
 class Row:
-    """The totals of one kernel. `flops` counts products only; other kernels are judged by `bytes`."""
+    """The totals of one kernel. `flops` counts products; other kernels are judged by `bytes`."""
 
     kernel: str
     shape: tuple[int, ...]
@@ -99,7 +99,7 @@ class Profile:
                 row.calls,
                 _duration(row.seconds / row.calls),
                 _duration(row.seconds),
-                f"{number((row.flops or row.bytes) / max(row.seconds, 1e-9) / 1e9)} {'GFLOP/s' if row.flops else 'GB/s'}",
+                _rate(row),
             ]
             for row in rows[:most]
         ]
@@ -117,6 +117,11 @@ class Profile:
 
     def _repr_html_(self) -> str:
         return self.table()._repr_html_()
+
+
+def _rate(row: Row) -> str:
+    billions = (row.flops or row.bytes) / max(row.seconds, 1e-9) / 1e9
+    return f"{number(billions)} {'GFLOP/s' if row.flops else 'GB/s'}"
 
 
 def _duration(seconds: float) -> str:

@@ -31,7 +31,7 @@ class Slot:
 
 
 class Instruction(NamedTuple):
-    """`result = action(*operands)`. A load or a store names its `port`, and a load how to walk it."""
+    """`result = action(*operands)`. A load or a store names a `port`; a load, its `walk`."""
 
     action: int
     result: Slot
@@ -139,7 +139,7 @@ class Translation:
         return slot
 
     def allocate(self) -> int:
-        """Give out registers, taking each back after its last reader. Returns how many there are."""
+        """Give out registers, taking each back after its last reader. Returns their number."""
         last_read = {
             slot: i
             for i, instruction in enumerate(self.instructions)

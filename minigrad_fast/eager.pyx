@@ -70,14 +70,17 @@ cdef bytes signature(cnp.ndarray array):
     cdef int axis, ndim = cnp.PyArray_NDIM(array)
     words[0], words[1] = cnp.PyArray_TYPE(array), <cnp.npy_intp>loops_for(4)
     for axis in range(ndim):
-        words[2 + 2 * axis], words[3 + 2 * axis] = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+        words[2 + 2 * axis], words[3 + 2 * axis] = (
+            cnp.PyArray_DIM(array, axis),
+            cnp.PyArray_STRIDE(array, axis),
+        )
     return PyBytes_FromStringAndSize(<char*>words, (2 + 2 * ndim) * sizeof(cnp.npy_intp))
 
 
 cpdef run(str name, arrays, dict settings):
     """The result of the primitive `name` on NumPy arrays, as a new contiguous array.
 
-    Shapes, dtypes and settings are checked before any memory is touched, and indices as they are read.
+    Shapes, dtypes and settings are checked before any memory is touched; indices, as they are read.
     """
     cdef bint follows_strides = name in FOLLOWS_STRIDES
     cdef list operands = [usable(array, follows_strides) for array in arrays], parts = [name]
@@ -88,7 +91,9 @@ cpdef run(str name, arrays, dict settings):
     key = tuple(parts)
     cdef Ready ready = prepared.get(key)
     if ready is None:
-        ready = make_ready(prepare(name, [operand_of(np.asarray(x)) for x in operands], settings or {}))
+        ready = make_ready(
+            prepare(name, [operand_of(np.asarray(x)) for x in operands], settings or {})
+        )
         if ready.kernel.inputs != len(operands):
             raise TypeError(f"{name} takes {ready.kernel.inputs} array(s), not {len(operands)}")
         if len(prepared) >= MOST_KEPT:

@@ -20,8 +20,12 @@ cdef class Elementwise(Kernel):
     cdef double cycles
     cdef list keep_alive
 
-    cdef bint apply(self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil
-    cdef void load(self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n) noexcept nogil
+    cdef bint apply(
+        self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil
+    cdef void load(
+        self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n,
+    ) noexcept nogil
 
 
 cdef class Head(Kernel):
@@ -29,4 +33,6 @@ cdef class Head(Kernel):
     cdef Py_ssize_t own_ports, tail_scratch
 
     cdef attach(self, Elementwise tail)
-    cdef void finish(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil
+    cdef void finish(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil

@@ -26,7 +26,9 @@ cdef enum:
     MAP, LOAD, STORE, SUM, MAX, SPREAD
 
 
-cdef inline char* locate(Slot* slot, char** data, Py_ssize_t* bytes_before, char* scratch) noexcept nogil:
+cdef inline char* locate(
+    Slot* slot, char** data, Py_ssize_t* bytes_before, char* scratch,
+) noexcept nogil:
     return scratch + slot.offset if slot.port < 0 else data[slot.port] + bytes_before[slot.level]
 
 
@@ -48,14 +50,16 @@ cdef class Elementwise(Kernel):
         code = Translation(whole.dtype, whole.shape, rows, inputs, list(formula), list(results))
         self.declare(inputs, code.outputs, whole.dtype)
         self.size, self.row_length, self.cycles = whole.size, code.row_length, code.cycles
-        self.flops = <double>self.size * sum(step.action != LOAD for step in code.instructions)
 
         self.block = (4096 if code.registers <= 5 else 2048) // self.itemsize
         if code.registers == 0 and len(code.instructions) == 1:
             self.block = 1 << 40  # nothing to keep in the cache
-        self.granule = 64 if self.row_length == 1 else self.row_length  # tasks start at its multiples
+        # Tasks start at its multiples.
+        self.granule = 64 if self.row_length == 1 else self.row_length
         if self.row_length > 1:  # whole rows, and enough of them to fill a vector with their sums
-            self.block = self.row_length * max(1, min(16, 4 * self.block // self.row_length), self.block // self.row_length)
+            self.block = self.row_length * max(
+                1, min(16, 4 * self.block // self.row_length), self.block // self.row_length
+            )
         register_bytes = round_up(min(self.block, self.size) * self.itemsize, 64) + 64
         self.scratch = <object>register_bytes * code.registers
         self.divide(ceil_div(self.size, self.granule), self.cycles * self.size)
@@ -66,7 +70,9 @@ cdef class Elementwise(Kernel):
         for i, step in enumerate(code.instructions):
             made = &self.instructions[i]
             made.action, made.operation, made.port = step.action, step.operation, step.port
-            made.result = Slot(step.result.port, step.result.level, step.result.register * register_bytes)
+            made.result = Slot(
+                step.result.port, step.result.level, step.result.register * register_bytes
+            )
             for k in range(3 if step.operands else 0):
                 slot = step.operands[k if k < len(step.operands) else 0]
                 made.operands[k] = Slot(slot.port, slot.level, slot.register * register_bytes)
@@ -74,18 +80,26 @@ cdef class Elementwise(Kernel):
             if step.port >= 0:
                 kind = self.ports[step.port].dtype
                 made.port_type, made.port_itemsize = DTYPES.index(kind), kind.itemsize
-                memory = bytearray(array(np.dtype(np.intp).char, [n for axis in step.walk for n in axis]))
+                memory = bytearray(
+                    array(np.dtype(np.intp).char, [n for axis in step.walk for n in axis])
+                )
                 made.ndim, made.walk = len(step.walk), <Py_ssize_t*><char*>memory
                 self.keep_alive.append(memory)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
-        if not self.apply(call.data, start * self.granule, min(stop * self.granule, self.size), scratch):
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
+        if not self.apply(
+            call.data, start * self.granule, min(stop * self.granule, self.size), scratch
+        ):
             fail(call, 0)
 
     cdef object error(self, int64_t culprit):
         return ZeroDivisionError("integer division by zero")
 
-    cdef bint apply(self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef bint apply(
+        self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         """Run the formula on a range of elements."""
         cdef Py_ssize_t first[3]  # for each level: where the block starts, and its length
         cdef Py_ssize_t count[3]
@@ -102,7 +116,8 @@ cdef class Elementwise(Kernel):
             first[ROW], count[ROW] = first[FULL], count[FULL]
             if width > 1:
                 first[ROW], count[ROW] = start // width, count[FULL] // width
-            bytes_before[FULL], bytes_before[ROW] = start * self.itemsize, first[ROW] * self.itemsize
+            bytes_before[FULL] = start * self.itemsize
+            bytes_before[ROW] = first[ROW] * self.itemsize
             for i in range(self.length):
                 step = &self.instructions[i]
                 n = count[step.result.level]
@@ -119,7 +134,11 @@ cdef class Elementwise(Kernel):
                 if step.action == MAP:
                     b = locate(&step.operands[1], data, bytes_before, scratch)
                     c = locate(&step.operands[2], data, bytes_before, scratch)
-                    if self.type != INT64 and step.operation < MG_VECTOR_OPERATIONS and self.loops.map[step.operation] != NULL:
+                    if (
+                        self.type != INT64
+                        and step.operation < MG_VECTOR_OPERATIONS
+                        and self.loops.map[step.operation] != NULL
+                    ):
                         self.loops.map[step.operation](y, a, b, c, n, step.single)
                     elif not map_scalars(step.operation, self.type, y, a, b, c, n, step.single):
                         return False
@@ -130,10 +149,15 @@ cdef class Elementwise(Kernel):
             start += count[FULL]
         return True
 
-    cdef void load(self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+    cdef void load(
+        self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n,
+    ) noexcept nogil:
         """Gather elements start .. start + n of a strided operand, a matrix at a time."""
         cdef Py_ssize_t* inner = step.walk + 2 * (step.ndim - 2)
-        cdef Py_ssize_t height = inner[0], row_stride = inner[1], width = inner[2], stride = inner[3]
+        cdef Py_ssize_t height = inner[0]
+        cdef Py_ssize_t row_stride = inner[1]
+        cdef Py_ssize_t width = inner[2]
+        cdef Py_ssize_t stride = inner[3]
         cdef Py_ssize_t row, column, rest, offset, rows, columns
         cdef int axis
         while n > 0:
@@ -149,9 +173,14 @@ cdef class Elementwise(Kernel):
             if columns == width:
                 rows = min(n // width, height - row)
             if step.port_type == self.type:
-                self.loops.copy(y, columns, x + offset * self.itemsize, rows, columns, row_stride, stride)
+                self.loops.copy(
+                    y, columns, x + offset * self.itemsize, rows, columns, row_stride, stride
+                )
             else:
-                convert(y, self.type, x + offset * step.port_itemsize, step.port_type, rows, columns, row_stride, stride)
+                convert(
+                    y, self.type, x + offset * step.port_itemsize, step.port_type, rows, columns,
+                    row_stride, stride,
+                )
             y += rows * columns * self.itemsize
             start, n = start + rows * columns, n - rows * columns
 
@@ -166,12 +195,20 @@ cdef class Head(Kernel):
         """Call this last, when `scratch` is known."""
         self.own_ports, self.tail_scratch = len(self.ports), round_up(self.scratch, 64)
         if tail is not None:
-            if tail.size != self.ports[self.inputs].size or tail.row_length > 1 or tail.type == INT64:
-                raise ValueError("a tail must be a float formula, element for element with the result")
+            if (
+                tail.size != self.ports[self.inputs].size
+                or tail.row_length > 1
+                or tail.type == INT64
+            ):
+                raise ValueError(
+                    "a tail must be a float formula, element for element with the result"
+                )
             self.tail, self.ports = tail, self.ports + tail.ports
             self.written += tuple([self.own_ports + port for port in tail.written])
-            self.scratch, self.flops = self.tail_scratch + tail.scratch, self.flops + tail.flops
+            self.scratch = self.tail_scratch + tail.scratch
 
-    cdef void finish(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void finish(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         if self.tail is not None:
             self.tail.apply(call.data + self.own_ports, start, stop, scratch + self.tail_scratch)

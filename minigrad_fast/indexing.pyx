@@ -41,9 +41,12 @@ cdef class CheckIndex(Indexed):
         index = contiguous(index, [operand.INT64])
         (self.size,), self.wrap, self.what = whole_numbers([size]), wrap, str(what)
         self.declare([index], [dense(index.dtype, index.shape)], index.dtype)
-        self.divide(index.size, 0)  # one task, so that it is always the first bad index that is named
+        # One task, so that it is always the first bad index that is named.
+        self.divide(index.size, 0)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         cdef int64_t index, lowest = -self.size if self.wrap else 0
         cdef Py_ssize_t i
         for i in range(start, stop):
@@ -67,8 +70,13 @@ cdef class Gather(Indexed):
         self.width, self.phases = x.shape[2] * self.itemsize, 1
         self.divide(index.size, index.size * (5 + self.width / 12))
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
-        cdef Py_ssize_t i, width = self.width, table = start // self.indices, m = start % self.indices
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef Py_ssize_t width = self.width
+        cdef Py_ssize_t table = start // self.indices
+        cdef Py_ssize_t m = start % self.indices
         cdef int64_t index
         cdef char* row
         for i in range(start, stop):
@@ -108,13 +116,17 @@ cdef class ScatterAdd(Indexed):
         if y.shape[:2] != index.shape:
             raise ValueError(f"scatter_add: shapes {y.shape} and {index.shape} do not fit")
         self.declare([y, index], [dense(y.dtype, (y.shape[0], size, y.shape[2]))], y.dtype)
-        self.width, self.phases, self.flops = y.shape[2], 1, y.size
+        self.width, self.phases = y.shape[2], 1
         cycles = 0.4 * y.size + 4 * index.size + 0.2 * self.ports[2].size
-        self.ranges = max(1, min(16 // max(1, y.shape[0]), self.width // 16, self.size, int(cycles // 20000)))
+        self.ranges = max(
+            1, min(16 // max(1, y.shape[0]), self.width // 16, self.size, int(cycles // 20000))
+        )
         self.range_length = ceil_div(self.size, self.ranges)
         self.divide(y.shape[0] * self.ranges, cycles)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         cdef Py_ssize_t unit, table, low, high, m, row_bytes = self.width * self.itemsize
         cdef int64_t index
         cdef char* total
@@ -122,14 +134,17 @@ cdef class ScatterAdd(Indexed):
         for unit in range(start, stop):
             table, low = unit // self.ranges, min(self.size, unit % self.ranges * self.range_length)
             high = min(self.size, low + self.range_length)
-            memset(call.data[2] + (table * self.size + low) * row_bytes, 0, (high - low) * row_bytes)
+            memset(
+                call.data[2] + (table * self.size + low) * row_bytes, 0, (high - low) * row_bytes
+            )
             for m in range(table * self.indices, (table + 1) * self.indices):
                 index = (<int64_t*>call.data[1])[m]
                 if self.refuses(call, index):
                     return
                 if not low <= index < high:
                     continue
-                total, row = call.data[2] + (table * self.size + index) * row_bytes, call.data[0] + m * row_bytes
+                total = call.data[2] + (table * self.size + index) * row_bytes
+                row = call.data[0] + m * row_bytes
                 if self.type == FLOAT32:
                     add_row(<float*>total, <float*>row, self.width)
                 elif self.type == FLOAT64:
@@ -152,7 +167,9 @@ cdef class LastWriter(Indexed):
         self.phases = 1
         self.divide(index.shape[0], 2.0 * index.size + 0.5 * self.ports[1].size)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         cdef Py_ssize_t table, m
         cdef int64_t index
         cdef int64_t* writers

@@ -26,7 +26,6 @@ cdef struct Call:
 cdef class Kernel:
     cdef readonly tuple ports, written
     cdef readonly Py_ssize_t inputs
-    cdef readonly double flops
     cdef const Loops* loops
     cdef Type type
     cdef Py_ssize_t itemsize, scratch, workspace, units, tasks
@@ -37,7 +36,9 @@ cdef class Kernel:
     cdef divide(self, Py_ssize_t units, double cycles)
     cdef Py_ssize_t count(self, int phase, int threads) noexcept nogil
     cdef void work(self, Call* call, int phase, Py_ssize_t task, char* scratch) noexcept nogil
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil
     cdef object error(self, int64_t culprit)
 
 

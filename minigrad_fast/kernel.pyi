@@ -4,4 +4,3 @@ class Kernel:
     ports: tuple[Operand, ...]
     written: tuple[int, ...]
     inputs: int
-    flops: float

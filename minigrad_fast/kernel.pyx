@@ -25,7 +25,7 @@ cdef Py_ssize_t task_count(Py_ssize_t units, double cycles) noexcept nogil:
 
 
 cdef class Kernel:
-    """`ports` describes each array, the `inputs` first; it writes those in `written`. `flops` counts the arithmetic."""
+    """`ports` describes each array, the `inputs` first; it writes those in `written`."""
 
     def __reduce__(self):
         raise TypeError("a kernel cannot be pickled or copied: make it again")
@@ -49,9 +49,14 @@ cdef class Kernel:
         if self.tasks == 1:
             self.span(call, 0, self.units, scratch)
         else:
-            self.span(call, share(self.units, self.tasks, task), share(self.units, self.tasks, task + 1), scratch)
+            self.span(
+                call, share(self.units, self.tasks, task), share(self.units, self.tasks, task + 1),
+                scratch,
+            )
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         pass
 
     cdef object error(self, int64_t culprit):

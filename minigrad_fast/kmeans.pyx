@@ -152,7 +152,7 @@ cdef class Assign(Kernel):
         # Below the smallest normal number, errors are no longer relative.
         limits = np.finfo(dtype)
         self.slack, self.reach = (d + 4) * limits.eps, reach + float(limits.tiny / limits.eps)
-        self.flops, self.units = 2.0 * n * k * d, ceil_div(self.n, BLOCK)
+        self.units = ceil_div(self.n, BLOCK)
         # A part has several points for each centre, so the totals stay small beside the data.
         self.tasks = min(task_count(self.units, n * (d + 8) * (1 + k / 24.0)), 1 + n // (16 * k))
         self.threaded = self.tasks > 1

@@ -57,48 +57,79 @@ cdef class Matmul(Head):
         self.declare([a, b], [dense(a.dtype, (*lead, self.m, self.n))], a.dtype)
         (self.a_row, self.a_step), (self.b_step, self.b_column) = a.strides[-2:], b.strides[-2:]
 
-        axes = collapsed(lead, a.stretched((*lead, *a.shape[-2:]))[:-2], b.stretched((*lead, *b.shape[-2:]))[:-2])
+        axes = collapsed(
+            lead, a.stretched((*lead, *a.shape[-2:]))[:-2], b.stretched((*lead, *b.shape[-2:]))[:-2]
+        )
         if axes and axes[-1][2] == 0 and (self.m == 1 or axes[-1][1] == self.m * self.a_row):
             length, stride, _ = axes.pop()  # one B for a stack of As: that is one tall A
             self.a_row, self.m = stride if self.m == 1 else self.a_row, self.m * length
         self.matrices, self.stack_axes = math.prod([axis[0] for axis in axes]), len(axes)
         for i, axis in enumerate(axes):
             self.stack[i] = axis
-        self.flops = 2.0 * self.matrices * self.m * self.n * self.k
         if self.phases:
             self.plan(0 if tail is None else tail.cycles)
         self.attach(tail)
 
     cdef plan(self, double tail_cycles):
-        cdef Py_ssize_t lanes = self.loops.lanes, tile = self.loops.tile_columns, size = self.itemsize
+        cdef Py_ssize_t lanes = self.loops.lanes
+        cdef Py_ssize_t tile = self.loops.tile_columns
+        cdef Py_ssize_t size = self.itemsize
         cdef double padded = <double>self.matrices * self.m * round_up(self.n, lanes)
-        self.cycles = padded * (<double>self.k / lanes * 0.6 + 0.1 + tail_cycles) + 0.3 * self.matrices * self.k * self.n
+        self.cycles = (
+            padded * (<double>self.k / lanes * 0.6 + 0.1 + tail_cycles)
+            + 0.3 * self.matrices * self.k * self.n
+        )
         self.slices = 1
-        if self.matrices == 1 and self.k >= 1024 and self.m * self.n <= 16 * self.k and self.type != INT64:
+        if (
+            self.matrices == 1
+            and self.k >= 1024
+            and self.m * self.n <= 16 * self.k
+            and self.type != INT64
+        ):
             self.slices = min(16, self.k // 256, max(1, (1 << 18) // (self.m * self.n)))
         longest = max(1, ceil_div(self.k, self.slices))
         self.depth = round_up(ceil_div(longest, ceil_div(longest, 1536 // size)), 16)
-        self.widest = min(round_up(self.n, tile), max(tile, PACKED_BYTES // (self.depth * size) // tile * tile))
+        self.widest = min(
+            round_up(self.n, tile), max(tile, PACKED_BYTES // (self.depth * size) // tile * tile)
+        )
         # Rows far apart fall into the same few cache sets, so then it pays to pack after all.
-        self.packs_b = self.b_column != 1 or (self.m > 12 and abs(self.b_step) * size > (256 << 10) // self.depth)
-        self.packs_a = self.a_row == 1 and self.a_step > BAND and self.m > 1 and self.n > tile and self.k > 64
+        self.packs_b = self.b_column != 1 or (
+            self.m > 12 and abs(self.b_step) * size > (256 << 10) // self.depth
+        )
+        self.packs_a = (
+            self.a_row == 1 and self.a_step > BAND and self.m > 1 and self.n > tile and self.k > 64
+        )
         self.packed_a = self.widest * self.depth * size
         self.scratch = self.packed_a + BAND * self.depth * size * self.packs_a
         self.workspace = self.slices * self.m * self.n * size if self.slices > 1 else 0
         self.phases = 2 if self.slices > 1 else 1
-        self.tasks = task_count(self.m * self.n, self.m * self.n * (0.2 * self.slices + tail_cycles))
+        self.tasks = task_count(
+            self.m * self.n, self.m * self.n * (0.2 * self.slices + tail_cycles)
+        )
         self.threaded = task_count(2, self.cycles) > 1
 
     cdef Grid grid(self, int threads) noexcept nogil:
         cdef Py_ssize_t wanted = 1, tile = self.loops.tile_columns, panels = ceil_div(self.n, tile)
         cdef Grid grid
-        if self.threaded and threads > 1:  # more tasks than threads even out the load, but pack more
-            wanted = min(task_count(1 << 20, self.cycles), threads * (1 if self.cycles < 4e5 * threads else 2 if self.cycles < 8e6 * threads else 4))
+        # More tasks than threads even out the load, but pack more.
+        if self.threaded and threads > 1:
+            wanted = min(
+                task_count(1 << 20, self.cycles),
+                threads
+                * (1 if self.cycles < 4e5 * threads else 2 if self.cycles < 8e6 * threads else 4),
+            )
             wanted = max(wanted, min(threads, <Py_ssize_t>(self.cycles / 2e4)))
-        grid.stacks = self.slices if self.slices > 1 else min(self.matrices, wanted * 2 - 1 if wanted == 1 else wanted * 2)
+        grid.stacks = (
+            self.slices
+            if self.slices > 1
+            else min(self.matrices, wanted * 2 - 1 if wanted == 1 else wanted * 2)
+        )
         grid.rows, grid.columns = 1, ceil_div(self.n, self.widest) if self.packs_b else 1
         while grid.stacks * grid.rows * grid.columns < wanted:
-            if grid.columns < panels and (self.m < 12 * grid.rows or (self.packs_b and self.m * grid.columns < 2 * self.n * grid.rows)):
+            if grid.columns < panels and (
+                self.m < 12 * grid.rows
+                or (self.packs_b and self.m * grid.columns < 2 * self.n * grid.rows)
+            ):
                 grid.columns = min(panels, grid.columns * 2)
             elif self.m >= 12 * grid.rows:
                 grid.rows *= 2
@@ -116,32 +147,41 @@ cdef class Matmul(Head):
         cdef Py_ssize_t size = self.itemsize, area = self.m * self.n, start, stop
         if phase == 1:
             start, stop = share(area, self.tasks, task), share(area, self.tasks, task + 1)
-            self.loops.reduce_columns(MG_SUM, call.data[2] + start * size, call.workspace + start * size, self.slices, stop - start, area)
+            self.loops.reduce_columns(
+                MG_SUM, call.data[2] + start * size, call.workspace + start * size, self.slices,
+                stop - start, area,
+            )
             self.finish(call, start, stop, scratch)
             return
         cdef Grid grid = self.grid(call.threads)
         cdef Py_ssize_t tile = self.loops.tile_columns, panels = ceil_div(self.n, tile)
         cdef Py_ssize_t column = task % grid.columns, row = task // grid.columns % grid.rows
         cdef Py_ssize_t part = task // (grid.columns * grid.rows), matrix, rest, a, b
-        cdef Py_ssize_t top = share(self.m, grid.rows, row), bottom = share(self.m, grid.rows, row + 1)
+        cdef Py_ssize_t top = share(self.m, grid.rows, row)
+        cdef Py_ssize_t bottom = share(self.m, grid.rows, row + 1)
         cdef Py_ssize_t left = share(panels, grid.columns, column) * tile
         cdef Py_ssize_t right = min(self.n, share(panels, grid.columns, column + 1) * tile)
         cdef int axis
         if self.slices > 1:
             start, stop = share(self.k, self.slices, part), share(self.k, self.slices, part + 1)
             self.product(
-                call, call.data[0] + start * self.a_step * size, call.data[1] + start * self.b_step * size,
-                call.workspace + part * area * size, -1, stop - start, top, bottom, left, right, scratch,
+                call, call.data[0] + start * self.a_step * size,
+                call.data[1] + start * self.b_step * size,
+                call.workspace + part * area * size, -1, stop - start, top, bottom, left, right,
+                scratch,
             )
             return
-        for matrix in range(share(self.matrices, grid.stacks, part), share(self.matrices, grid.stacks, part + 1)):
+        for matrix in range(
+            share(self.matrices, grid.stacks, part), share(self.matrices, grid.stacks, part + 1)
+        ):
             rest, a, b = matrix, 0, 0
             for axis in range(self.stack_axes - 1, -1, -1):
                 a += rest % self.stack[axis][0] * self.stack[axis][1]
                 b += rest % self.stack[axis][0] * self.stack[axis][2]
                 rest //= self.stack[axis][0]
             self.product(
-                call, call.data[0] + a * size, call.data[1] + b * size, call.data[2] + matrix * area * size,
+                call, call.data[0] + a * size, call.data[1] + b * size,
+                call.data[2] + matrix * area * size,
                 matrix * area, self.k, top, bottom, left, right, scratch,
             )
 
@@ -149,7 +189,7 @@ cdef class Matmul(Head):
         self, Call* call, char* a, char* b, char* c, Py_ssize_t origin, Py_ssize_t k,
         Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right, char* scratch,
     ) noexcept nogil:
-        """C[top:bottom, left:right]. `origin` is where C starts in the result, or -1 for a partial sum."""
+        """C[top:bottom, left:right]. C starts at `origin` in the result; -1 is a partial sum."""
         cdef Py_ssize_t size = self.itemsize, p, depth, i, rows, r, end
         if self.type == INT64:
             self.integer_product(<int64_t*>a, <int64_t*>b, <int64_t*>c, top, bottom, left, right)
@@ -162,13 +202,21 @@ cdef class Matmul(Head):
                 i = top
                 while i < bottom:
                     rows = min(<Py_ssize_t>BAND, bottom - i)
-                    self.band(a + (i * self.a_row + p * self.a_step) * size, b + p * self.b_step * size, c + i * self.n * size, rows, depth, left, end, p > 0, scratch)
+                    self.band(
+                        a + (i * self.a_row + p * self.a_step) * size, b + p * self.b_step * size,
+                        c + i * self.n * size, rows, depth, left, end, p > 0, scratch,
+                    )
                     if p + depth == k and origin >= 0 and self.tail is not None:
                         if end - left == self.n:
-                            self.finish(call, origin + i * self.n, origin + (i + rows) * self.n, scratch)
+                            self.finish(
+                                call, origin + i * self.n, origin + (i + rows) * self.n, scratch
+                            )
                         else:
                             for r in range(i, i + rows):
-                                self.finish(call, origin + r * self.n + left, origin + r * self.n + end, scratch)
+                                self.finish(
+                                    call, origin + r * self.n + left, origin + r * self.n + end,
+                                    scratch,
+                                )
                     i += rows
                 p += self.depth
             left = end
@@ -177,19 +225,32 @@ cdef class Matmul(Head):
         """A ragged last panel always is, so that the tile can load whole vectors."""
         return self.packs_b or width & (self.loops.lanes - 1)
 
-    cdef void pack(self, char* packed, char* b, Py_ssize_t depth, Py_ssize_t left, Py_ssize_t right) noexcept nogil:
-        cdef Py_ssize_t size = self.itemsize, tile = self.loops.tile_columns, j, width, padded, p = 0, rows
+    cdef void pack(
+        self, char* packed, char* b, Py_ssize_t depth, Py_ssize_t left, Py_ssize_t right,
+    ) noexcept nogil:
+        cdef Py_ssize_t size = self.itemsize
+        cdef Py_ssize_t tile = self.loops.tile_columns
+        cdef Py_ssize_t j
+        cdef Py_ssize_t width
+        cdef Py_ssize_t padded
+        cdef Py_ssize_t p = 0
+        cdef Py_ssize_t rows
         while p < depth:  # a few rows at a time across all panels, if that reads B in order
-            rows, j = min(8, depth - p) if self.b_column == 1 and right - left > tile else depth, left
+            rows = min(8, depth - p) if self.b_column == 1 and right - left > tile else depth
+            j = left
             while j < right:
                 width = min(tile, right - j)
                 padded = (width + self.loops.lanes - 1) & -self.loops.lanes
                 if self.is_packed(width):
                     if padded != width:
-                        memset(packed + ((j - left) * depth + p * padded) * size, 0, rows * padded * size)
+                        memset(
+                            packed + ((j - left) * depth + p * padded) * size, 0,
+                            rows * padded * size,
+                        )
                     self.loops.copy(
                         packed + ((j - left) * depth + p * padded) * size, padded,
-                        b + (p * self.b_step + j * self.b_column) * size, rows, width, self.b_step, self.b_column,
+                        b + (p * self.b_step + j * self.b_column) * size, rows, width, self.b_step,
+                        self.b_column,
                     )
                 j += tile
             p += rows
@@ -212,19 +273,22 @@ cdef class Matmul(Head):
                 if self.is_packed(width):
                     self.loops.multiply(
                         height, width, depth, a + i * self.a_row * size, self.a_row, a_step,
-                        scratch + (j - left) * depth * size, (width + self.loops.lanes - 1) & -self.loops.lanes, NULL,
+                        scratch + (j - left) * depth * size,
+                        (width + self.loops.lanes - 1) & -self.loops.lanes, NULL,
                         c + (i * self.n + j) * size, self.n, accumulate,
                     )
                 else:
                     self.loops.multiply(
                         height, width, depth, a + i * self.a_row * size, self.a_row, a_step,
-                        b + j * size, self.b_step, NULL, c + (i * self.n + j) * size, self.n, accumulate,
+                        b + j * size, self.b_step, NULL, c + (i * self.n + j) * size, self.n,
+                        accumulate,
                     )
                 j += tile
             i += height
 
     cdef void integer_product(
-        self, int64_t* a, int64_t* b, int64_t* c, Py_ssize_t top, Py_ssize_t bottom, Py_ssize_t left, Py_ssize_t right
+        self, int64_t* a, int64_t* b, int64_t* c, Py_ssize_t top, Py_ssize_t bottom,
+        Py_ssize_t left, Py_ssize_t right,
     ) noexcept nogil:
         cdef Py_ssize_t i, j, p
         cdef uint64_t factor
@@ -233,4 +297,7 @@ cdef class Matmul(Head):
             for p in range(self.k):
                 factor = a[i * self.a_row + p * self.a_step]
                 for j in range(left, right):
-                    c[i * self.n + j] = <uint64_t>c[i * self.n + j] + factor * <uint64_t>b[p * self.b_step + j * self.b_column]
+                    c[i * self.n + j] = (
+                        <uint64_t>c[i * self.n + j]
+                        + factor * <uint64_t>b[p * self.b_step + j * self.b_column]
+                    )

@@ -19,7 +19,9 @@ cdef extern from "loops/system.h":
     void mg_free(void* block)
 
 cdef extern from "numpy/arrayobject.h":
-    object PyArray_NewFromDescr(type, cnp.dtype, int, cnp.npy_intp*, cnp.npy_intp*, void*, int, void*)
+    object PyArray_NewFromDescr(
+        type, cnp.dtype, int, cnp.npy_intp*, cnp.npy_intp*, void*, int, void*
+    )
     int PyArray_SetBaseObject(cnp.ndarray, object) except -1
 
 cdef extern from "Python.h":
@@ -126,7 +128,9 @@ cdef cnp.ndarray new_array(cnp.dtype dtype, int ndim, cnp.npy_intp* shape, size_
     block = Block.__new__(Block)
     block.data, block.size = take(size), size
     Py_INCREF(dtype)
-    array = PyArray_NewFromDescr(ndarray, dtype, ndim, shape, NULL, block.data, cnp.NPY_ARRAY_CARRAY, NULL)
+    array = PyArray_NewFromDescr(
+        ndarray, dtype, ndim, shape, NULL, block.data, cnp.NPY_ARRAY_CARRAY, NULL
+    )
     Py_INCREF(block)
     PyArray_SetBaseObject(array, block)
     return array

@@ -101,7 +101,7 @@ def contiguous(operand: Any, dtypes: Sequence[Any] = DTYPES, ndim: int | None = 
 
 
 def collapsed(shape: Shape, *strides: Shape) -> list[tuple[int, ...]]:
-    """(length, a stride for each array) of as few axes as walk the same elements in the same order."""
+    """The fewest axes that walk the same elements in order, as (length, each array's stride)."""
     axes: list[tuple[int, ...]] = []
     for n, *steps in zip(shape, *strides, strict=True):
         if n == 1:

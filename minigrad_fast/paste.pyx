@@ -34,20 +34,43 @@ cdef class Paste(Kernel):
         y = dense(sources[0].dtype, shape)
         parts, axes, rows = [], [], 0
         for x, ranges in zip(sources, places, strict=True):
-            if not all([type(r) is range for r in ranges]) or (x.dtype, x.shape) != (y.dtype, tuple(map(len, ranges))):
+            if not all([type(r) is range for r in ranges]) or (x.dtype, x.shape) != (
+                y.dtype,
+                tuple(map(len, ranges)),
+            ):
                 raise ValueError(f"{x[:2]} does not fit the ranges {ranges} of {y[:2]}")
-            if any([r and not (0 <= r[0] < n and 0 <= r[-1] < n) for r, n in zip(ranges, y.shape, strict=True)]):
+            if any(
+                [
+                    r and not (0 <= r[0] < n and 0 <= r[-1] < n)
+                    for r, n in zip(ranges, y.shape, strict=True)
+                ]
+            ):
                 raise ValueError(f"the ranges {ranges} do not lie within shape {y.shape}")
-            walk = collapsed(x.shape, x.strides, tuple([r.step * s for r, s in zip(ranges, y.strides)])) if x.size else []
+            walk = (
+                collapsed(
+                    x.shape, x.strides, tuple([r.step * s for r, s in zip(ranges, y.strides)])
+                )
+                if x.size
+                else []
+            )
             walk = walk or [(1, 1, 1)]
-            parts.append((rows, sum([r.start * s for r, s in zip(ranges, y.strides) if r]), len(walk), 3 * len(axes)))
+            parts.append(
+                (
+                    rows,
+                    sum([r.start * s for r, s in zip(ranges, y.strides) if r]),
+                    len(walk),
+                    3 * len(axes),
+                )
+            )
             rows += math.prod([axis[0] for axis in walk[:-1]]) if x.size else 0
             axes += walk
         self.declare(sources, [y], y.dtype)
         self.tables = np.array([*parts, (rows, 0, 0, 0)], np.intp), np.array(axes, np.intp)
-        self.parts, self.axes = <Part*>cnp.PyArray_DATA(self.tables[0]), <Py_ssize_t*>cnp.PyArray_DATA(self.tables[1])
+        self.parts = <Part*>cnp.PyArray_DATA(self.tables[0])
+        self.axes = <Py_ssize_t*>cnp.PyArray_DATA(self.tables[1])
         self.size, self.clear = y.size * self.itemsize, clear
-        self.clearing, self.phases = task_count(self.size, self.size / 20), self.phases * (1 + clear)
+        self.clearing = task_count(self.size, self.size / 20)
+        self.phases = self.phases * (1 + clear)
         self.divide(rows, 20.0 * rows + sum([x.size for x in sources]) * self.itemsize / 10)
         self.threaded |= clear and self.clearing > 1
 
@@ -58,12 +81,19 @@ cdef class Paste(Kernel):
         cdef Py_ssize_t start, row, port = 0
         if self.clear and phase == 0:
             start = share(self.size, self.clearing, task)
-            memset(call.data[self.inputs] + start, 0, share(self.size, self.clearing, task + 1) - start)
+            memset(
+                call.data[self.inputs] + start, 0, share(self.size, self.clearing, task + 1) - start
+            )
             return
-        for row in range(share(self.units, self.tasks, task), share(self.units, self.tasks, task + 1)):
+        for row in range(
+            share(self.units, self.tasks, task), share(self.units, self.tasks, task + 1)
+        ):
             while self.parts[port + 1].first_row <= row:
                 port += 1
-            self.copy_row(&self.parts[port], row - self.parts[port].first_row, call.data[port], call.data[self.inputs])
+            self.copy_row(
+                &self.parts[port], row - self.parts[port].first_row, call.data[port],
+                call.data[self.inputs],
+            )
 
     cdef void copy_row(self, Part* part, Py_ssize_t row, char* x, char* y) noexcept nogil:
         cdef Py_ssize_t size = self.itemsize, axis, i

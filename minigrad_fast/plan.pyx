@@ -9,7 +9,6 @@ cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Check, PyDict_GetItem
 from cpython.object cimport PyObject
-from libc.string cimport memcmp
 
 from minigrad_fast.kernel cimport Kernel, round_up
 from minigrad_fast.memory cimport give_back, is_private, new_array, take
@@ -53,7 +52,7 @@ cdef class Shape:
         return (
             cnp.PyArray_Check(array)
             and cnp.PyArray_NDIM(array) == self.ndim
-            and (self.ndim == 0 or memcmp(cnp.PyArray_DIMS(array), self.lengths, self.ndim * sizeof(cnp.npy_intp)) == 0)
+            and cnp.PyArray_CompareLists(cnp.PyArray_DIMS(array), self.lengths, self.ndim)
             and cnp.PyArray_EquivTypes((<cnp.ndarray>array).descr, self.dtype)
         )
 
@@ -61,7 +60,11 @@ cdef class Shape:
         if not self.fits(array):
             found = (array.dtype, array.shape) if cnp.PyArray_Check(array) else type(array).__name__
             raise ValueError(f"this plan takes {self.operand[:2]} here, not {found}")
-        return array if cnp.PyArray_ISCARRAY_RO(array) else run_one("cast", [array], {"dtype": self.dtype})
+        return (
+            array
+            if cnp.PyArray_ISCARRAY_RO(array)
+            else run_one("cast", [array], {"dtype": self.dtype})
+        )
 
     cdef cnp.ndarray new(self):
         return new_array(self.dtype, self.ndim, self.lengths, self.size)
@@ -86,9 +89,13 @@ cdef class Plan:
 
     def __cinit__(self, inputs, constants, outputs, Py_ssize_t arena, steps, updates=()):
         cdef Shape shape
-        self.inputs, self.outputs = [Shape(*pair) for pair in inputs], [Shape(*pair) for pair in outputs]
+        self.inputs = [Shape(*pair) for pair in inputs]
+        self.outputs = [Shape(*pair) for pair in outputs]
         self.constants = [Shape(x.dtype, x.shape).contiguous(x) for x in map(np.asarray, constants)]
-        self.arena, self.kernels, self.callbacks, self.keep_alive = dense("uint8", [arena]).size, [], [], []
+        self.arena = dense("uint8", [arena]).size
+        self.kernels = []
+        self.callbacks = []
+        self.keep_alive = []
         sizes = [shape.size for shape in self.inputs] + [x.nbytes for x in self.constants]
         first_writable = len(sizes)
         sizes += [shape.size for shape in self.outputs] + [arena]
@@ -102,9 +109,16 @@ cdef class Plan:
                 slot, offset = operator.index(place[0]), operator.index(place[1])
                 low, high = port.reach()
                 offset = offset if port.size else 0
-                if not 0 <= slot < len(sizes) or offset + low < 0 or offset + high > sizes[slot] or offset % port.dtype.itemsize:
+                if (
+                    not 0 <= slot < len(sizes)
+                    or offset + low < 0
+                    or offset + high > sizes[slot]
+                    or offset % port.dtype.itemsize
+                ):
                     raise ValueError(f"{port} at offset {offset} does not lie within slot {slot}")
-                if slot < first_writable and (i in (<Kernel>kernel).written if is_native else i == len(ports) - 1):
+                if slot < first_writable and (
+                    i in (<Kernel>kernel).written if is_native else i == len(ports) - 1
+                ):
                     raise ValueError("a step cannot write to an input or a constant")
                 bindings.append((slot, offset))
             if is_native:
@@ -114,12 +128,18 @@ cdef class Plan:
             self.kernels.append(kernel)
             counts.append(len(ports))
 
-        updates = [(operator.index(j), operator.index(i), bool(in_place)) for j, i, in_place in updates]
+        updates = [
+            (operator.index(j), operator.index(i), bool(in_place)) for j, i, in_place in updates
+        ]
         for j, i, _ in updates:
             if min(i, j) < 0 or (<Shape>self.outputs[j]).operand != (<Shape>self.inputs[i]).operand:
                 raise ValueError(f"output {j} cannot replace input {i}")
-        self.step_count, self.binding_count, self.update_count = len(counts), len(bindings), len(updates)
-        self.bindings, self.port_counts, self.updates = <Binding*>self.table(bindings), self.table(counts), self.table(updates)
+        self.step_count = len(counts)
+        self.binding_count = len(bindings)
+        self.update_count = len(updates)
+        self.bindings = <Binding*>self.table(bindings)
+        self.port_counts = self.table(counts)
+        self.updates = self.table(updates)
 
     def __reduce__(self):
         raise TypeError("a plan cannot be pickled or copied: compile it again")
@@ -161,7 +181,11 @@ cdef class Plan:
             inputs[i] = (<Shape>self.inputs[i]).contiguous(inputs[i])
         for k in range(self.update_count):
             j, i = self.updates[3 * k], self.updates[3 * k + 1]
-            if self.updates[3 * k + 2] and references(<PyObject*>inputs[i]) <= 2 and is_private(inputs[i]):
+            if (
+                self.updates[3 * k + 2]
+                and references(<PyObject*>inputs[i]) <= 2
+                and is_private(inputs[i])
+            ):
                 outputs[j] = inputs[i]
         for j in range(len(outputs)):
             if outputs[j] is None:
@@ -173,10 +197,13 @@ cdef class Plan:
 
     cdef execute(self, list slots, object seconds):
         cdef Py_ssize_t i, start = 0, stop, first = 0, count = len(slots)
-        cdef size_t size = round_up(self.step_count * sizeof(Step) + (self.binding_count + count + 1) * sizeof(char*), 64)
+        cdef size_t table_size = (self.binding_count + count + 1) * sizeof(char*)
+        cdef size_t size = round_up(self.step_count * sizeof(Step) + table_size, 64)
         cdef double* times = NULL
         if seconds is not None:
-            if not (Shape("float64", [self.step_count]).fits(seconds) and cnp.PyArray_ISCARRAY(seconds)):
+            if not (
+                Shape("float64", [self.step_count]).fits(seconds) and cnp.PyArray_ISCARRAY(seconds)
+            ):
                 raise ValueError(f"seconds must be a float64 array of {self.step_count} elements")
             times = <double*>cnp.PyArray_DATA(seconds)
         if self.callbacks:  # they get arrays, which must keep the arena alive
@@ -196,10 +223,15 @@ cdef class Plan:
                 steps[i] = Step(<void*>self.kernels[i], pointers + first)
                 first += self.port_counts[i]
             for stop, first, ports in self.callbacks:
-                run_steps(steps + start, stop - start, &self.needs, times + start if times else NULL)
+                run_steps(
+                    steps + start, stop - start, &self.needs, times + start if times else NULL
+                )
                 self.call_back(stop, first, ports, slots, seconds)
                 start = stop + 1
-            run_steps(steps + start, self.step_count - start, &self.needs, times + start if times else NULL)
+            run_steps(
+                steps + start, self.step_count - start, &self.needs,
+                times + start if times else NULL,
+            )
         finally:
             give_back(memory, total)
 
@@ -208,7 +240,9 @@ cdef class Plan:
         started, arrays = perf_counter(), []
         for port in ports:
             strides = [stride * port.dtype.itemsize for stride in port.strides]
-            arrays.append(np.ndarray(port.shape, port.dtype, slots[place.slot], place.offset, strides))
+            arrays.append(
+                np.ndarray(port.shape, port.dtype, slots[place.slot], place.offset, strides)
+            )
             place += 1
         self.kernels[step](*arrays)
         if seconds is not None:

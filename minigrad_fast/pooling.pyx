@@ -42,7 +42,8 @@ cdef void plane(real* y, real* t, real* x, Axis* rows, Axis* columns, bint sprea
                 while c < across[1]:
                     value = x[r * columns.image + c]
                     wins = (winner < 0) | (value > best) | (value != value)
-                    winner, best = r * columns.image + c if wins else winner, value if wins else best
+                    winner = r * columns.image + c if wins else winner
+                    best = value if wins else best
                     c += columns.dilation
                 r += rows.dilation
             if not spread:
@@ -71,18 +72,23 @@ cdef class MaxPool(Head):
         self.t_area, self.x_area, self.y_area = map(math.prod, (before, image, after))
         self.halves = all([axis[1:] == (2, 2, 0, 1, axis.image / 2) for axis in (rows, columns)])
         planes = math.prod(x.shape[:-2])
-        self.flops = 1.0 * planes * math.prod(output) * rows.kernel * columns.kernel
-        self.divide(planes, self.flops * (0.6 if self.halves else 3))
+        cells = planes * math.prod(output) * rows.kernel * columns.kernel
+        self.divide(planes, cells * (0.6 if self.halves else 3))
         self.attach(tail)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
-        cdef Py_ssize_t size = self.itemsize, count, step = max(1, 2048 // self.x_area) if self.halves else 1
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
+        cdef Py_ssize_t size = self.itemsize
+        cdef Py_ssize_t count
+        cdef Py_ssize_t step = max(1, 2048 // self.x_area) if self.halves else 1
         cdef char* t
         cdef char* x
         cdef char* y
         while start < stop:
             count = min(step, stop - start)
-            t, x = call.data[0] + start * self.t_area * size, call.data[1] + start * self.x_area * size
+            t = call.data[0] + start * self.t_area * size
+            x = call.data[1] + start * self.x_area * size
             y = call.data[2] + start * self.y_area * size
             if self.halves and self.spread:
                 self.loops.unpool(y, t, x, count * self.rows.output, self.columns.image)
@@ -93,6 +99,9 @@ cdef class MaxPool(Head):
                 if self.type == FLOAT32:
                     plane(<float*>y, <float*>t, <float*>x, &self.rows, &self.columns, self.spread)
                 else:
-                    plane(<double*>y, <double*>t, <double*>x, &self.rows, &self.columns, self.spread)
+                    plane(
+                        <double*>y, <double*>t, <double*>x, &self.rows, &self.columns,
+                        self.spread,
+                    )
             self.finish(call, start * self.y_area, (start + count) * self.y_area, scratch)
             start += count

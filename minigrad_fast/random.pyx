@@ -26,13 +26,18 @@ cdef class Random(Kernel):
         self.each = one.size
         self.divide(key.size * one.size, 4.0 * key.size * one.size)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         cdef Py_ssize_t i, end
         cdef uint64_t counter, bits, step = 0x9E3779B97F4A7C15ULL
         cdef char* y = call.data[1]
         cdef int type = self.type
         while start < stop:
-            counter = mix((<uint64_t*>call.data[0])[start // self.each]) + <uint64_t>(start % self.each) * step
+            counter = (
+                mix((<uint64_t*>call.data[0])[start // self.each])
+                + <uint64_t>(start % self.each) * step
+            )
             end = min(stop, (start // self.each + 1) * self.each)
             for i in range(start, end):
                 counter += step

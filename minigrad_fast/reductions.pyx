@@ -32,14 +32,22 @@ ctypedef fused integer:
     uint8_t
 
 
-cdef void integer_columns(int how, integer* y, integer* x, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t stride) noexcept nogil:
+cdef void integer_columns(
+    int how, integer* y, integer* x, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t stride,
+) noexcept nogil:
     cdef Py_ssize_t r, c
     cdef integer total, value
     for c in range(columns):
         total = 0 if how == MG_SUM else x[c]
         for r in range(rows):
             value = x[r * stride + c]
-            total = <integer>(<uint64_t>total + <uint64_t>value) if how == MG_SUM else max(total, value) if how == MG_MAX else min(total, value)
+            total = (
+                <integer>(<uint64_t>total + <uint64_t>value)
+                if how == MG_SUM
+                else max(total, value)
+                if how == MG_MAX
+                else min(total, value)
+            )
         y[c] = total
 
 
@@ -56,19 +64,25 @@ cdef class Reduce(Kernel):
         axes = whole_numbers(axes)
         if any([axis >= len(x.shape) or (how != "sum" and x.shape[axis] == 0) for axis in axes]):
             raise ValueError(f"{how}: shape {x.shape} cannot be reduced over the axes {axes}")
-        self.declare([x], [dense(x.dtype, [1 if k in axes else n for k, n in enumerate(x.shape)])], x.dtype)
-        self.flops = x.size
+        self.declare(
+            [x], [dense(x.dtype, [1 if k in axes else n for k, n in enumerate(x.shape)])], x.dtype
+        )
         if not self.phases:
             return
         marked = [(k in axes, n) for k, n in enumerate(x.shape) if n != 1]
-        runs = [[gone, math.prod([n for _, n in run])] for gone, run in itertools.groupby(marked, lambda pair: pair[0])]
+        runs = [
+            [gone, math.prod([n for _, n in run])]
+            for gone, run in itertools.groupby(marked, lambda pair: pair[0])
+        ]
         if x.size == 0 or not any([gone for gone, _ in runs]):
             runs = [[True, int(x.size > 0)], [False, self.ports[1].size]]
         self.phases = 0
         for k in reversed(range(len(runs))):
             while runs[k][0]:
                 lengths = [n for _, n in runs]
-                runs[k][1] = self.add_phase(math.prod(lengths[:k]), lengths[k], math.prod(lengths[k + 1:]))
+                runs[k][1] = self.add_phase(
+                    math.prod(lengths[:k]), lengths[k], math.prod(lengths[k + 1 :])
+                )
                 runs[k][0] = runs[k][1] > 1
         self.workspace, self.parts[self.phases - 1].target = self.parts[self.phases - 1].target, -1
 
@@ -78,7 +92,10 @@ cdef class Reduce(Kernel):
         part.chunk = 16384 if inner == 1 else max(128, 16384 // inner)
         part.chunks, part.strips = max(1, ceil_div(n, part.chunk)), ceil_div(inner, STRIP)
         part.units = outer * part.chunks * part.strips
-        part.tasks = task_count(part.units, (0.25 if self.type <= FLOAT64 else 1.5) * outer * n * inner + 4.0 * part.units)
+        part.tasks = task_count(
+            part.units,
+            (0.25 if self.type <= FLOAT64 else 1.5) * outer * n * inner + 4.0 * part.units,
+        )
         part.source = self.parts[self.phases - 1].target if self.phases else -1
         part.target = self.workspace
         self.workspace += round_up(outer * part.chunks * inner * self.itemsize, 64)
@@ -93,17 +110,22 @@ cdef class Reduce(Kernel):
         cdef Phase* part = &self.parts[phase]
         cdef char* source = call.data[0] if part.source < 0 else call.workspace + part.source
         cdef char* target = call.data[1] if part.target < 0 else call.workspace + part.target
-        cdef Py_ssize_t start = share(part.units, part.tasks, task), stop = share(part.units, part.tasks, task + 1)
+        cdef Py_ssize_t start = share(part.units, part.tasks, task)
+        cdef Py_ssize_t stop = share(part.units, part.tasks, task + 1)
         cdef Py_ssize_t size = self.itemsize, unit, piece, left, first, rows, columns
         cdef char* x
         cdef char* y
         if part.inner == 1 and part.chunks == 1 and self.type <= FLOAT64:
-            self.loops.reduce_rows(self.how, target + start * size, source + start * part.n * size, stop - start, part.n)
+            self.loops.reduce_rows(
+                self.how, target + start * size, source + start * part.n * size, stop - start,
+                part.n,
+            )
             return
         for unit in range(start, stop):
             piece, left = unit // part.strips, unit % part.strips * STRIP
             first = piece % part.chunks * part.chunk
-            rows, columns = min(part.chunk, part.n - first), min(<Py_ssize_t>STRIP, part.inner - left)
+            rows = min(part.chunk, part.n - first)
+            columns = min(<Py_ssize_t>STRIP, part.inner - left)
             x = source + ((piece // part.chunks * part.n + first) * part.inner + left) * size
             y = target + (piece * part.inner + left) * size
             if self.type <= FLOAT64 and part.inner == 1:

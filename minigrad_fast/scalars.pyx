@@ -126,7 +126,9 @@ cdef inline void integer_loop(
         y[i] = on_integers(operation, a[i * da], b[i * db], c[i * dc])
 
 
-cdef void float_loop(int operation, real* y, real* a, real* b, Py_ssize_t n, int single) noexcept nogil:
+cdef void float_loop(
+    int operation, real* y, real* a, real* b, Py_ssize_t n, int single,
+) noexcept nogil:
     cdef Py_ssize_t i, da = not single & 1, db = not single & 2
     for i in range(n):
         y[i] = <real>on_floats(operation, a[i * da], b[i * db])
@@ -160,13 +162,15 @@ ctypedef fused target:
 
 cdef inline target converted(number x, target* _) noexcept nogil:
     if (number is float or number is double) and not (target is float or target is double):
-        return <target>(<int64_t>x if -9.2e18 < x < 9.2e18 else INT64_MIN)  # C leaves the rest undefined
+        # C leaves the rest undefined.
+        return <target>(<int64_t>x if -9.2e18 < x < 9.2e18 else INT64_MIN)
     else:
         return <target>x
 
 
 cdef void convert_loop(
-    target* y, number* x, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t row_stride, Py_ssize_t column_stride
+    target* y, number* x, Py_ssize_t rows, Py_ssize_t columns, Py_ssize_t row_stride,
+    Py_ssize_t column_stride,
 ) noexcept nogil:
     cdef Py_ssize_t r, c
     for r in range(rows):

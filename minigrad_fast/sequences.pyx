@@ -47,7 +47,9 @@ cdef int64_t find(number* x, Py_ssize_t n, Py_ssize_t step, bint largest) noexce
     return where
 
 
-cdef void argsort(int64_t* y, number* x, Py_ssize_t n, Py_ssize_t step, bint descending, int64_t* order) noexcept nogil:
+cdef void argsort(
+    int64_t* y, number* x, Py_ssize_t n, Py_ssize_t step, bint descending, int64_t* order,
+) noexcept nogil:
     """A merge sort from the bottom up, which keeps equal elements in order."""
     cdef int64_t* merged = order + n
     cdef Py_ssize_t width = 1, start, middle, end, left, right, i
@@ -74,7 +76,9 @@ cdef void argsort(int64_t* y, number* x, Py_ssize_t n, Py_ssize_t step, bint des
         y[i * step] = order[i]
 
 
-cdef void lanes(AlongAxis kernel, number* x, char* y, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+cdef void lanes(
+    AlongAxis kernel, number* x, char* y, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+) noexcept nogil:
     cdef Py_ssize_t lane, first, n = kernel.n, inner = kernel.inner
     for lane in range(start, stop):
         first = lane * n if inner == 1 else lane // inner * n * inner + lane % inner
@@ -90,14 +94,15 @@ cdef void lanes(AlongAxis kernel, number* x, char* y, Py_ssize_t start, Py_ssize
 
 @cython.final
 cdef class AlongAxis(Kernel):
-    """`name` is "cumsum", "argmax", "argmin" or "argsort". `backwards` reverses, or sorts downward."""
+    """`name` is "cumsum", "argmax", "argmin" or "argsort". `backwards` flips the order."""
 
     cdef Py_ssize_t n, inner
     cdef int action
     cdef bint backwards
 
     def __cinit__(self, name, x, axis, bint backwards=False):
-        self.action, self.backwards = ["cumsum", "argmax", "argmin", "argsort"].index(name), backwards
+        self.action = ["cumsum", "argmax", "argmin", "argsort"].index(name)
+        self.backwards = backwards
         x = contiguous(x, operand.DTYPES[:5] if self.action == CUMSUM else operand.DTYPES)
         outer, self.n, self.inner = around(x.shape, axis)
         shape = list(x.shape)
@@ -105,11 +110,15 @@ cdef class AlongAxis(Kernel):
             if self.n == 0:
                 raise ValueError(f"{name}: axis {axis} of shape {x.shape} is empty")
             shape[axis] = 1
-        self.declare([x], [dense(x.dtype if self.action == CUMSUM else operand.INT64, shape)], x.dtype)
-        self.flops, self.scratch = x.size, 16 * self.n if self.action == ARGSORT else 0
+        self.declare(
+            [x], [dense(x.dtype if self.action == CUMSUM else operand.INT64, shape)], x.dtype
+        )
+        self.scratch = 16 * self.n if self.action == ARGSORT else 0
         self.divide(outer * self.inner, x.size * (50.0 if self.action == ARGSORT else 3.0))
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         if self.type == FLOAT32:
             lanes(self, <float*>call.data[0], call.data[1], start, stop, scratch)
         elif self.type == FLOAT64:
@@ -135,19 +144,26 @@ cdef class GatedScan(Kernel):
             raise ValueError(f"gated_scan: {a[:2]} and {b[:2]} must be the same")
         outer, self.steps, self.width = around(a.shape, len(a.shape) - 2)
         self.declare([a, b], [dense(a.dtype, a.shape)], a.dtype)
-        self.reverse, self.flops, self.strip = reverse, 2.0 * a.size, 512 if outer >= 16 else 64
+        self.reverse, self.strip = reverse, 512 if outer >= 16 else 64
         self.strips = ceil_div(self.width, self.strip)
         self.divide(outer * self.strips, 0.6 * a.size)
 
-    cdef void span(self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch) noexcept nogil:
+    cdef void span(
+        self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+    ) noexcept nogil:
         cdef Py_ssize_t size = self.itemsize, unit, left, first, columns
         for unit in range(start, stop):
             left = unit % self.strips * self.strip
             columns = min(self.strip, self.width - left)
-            first = ((unit // self.strips * self.steps + (self.steps - 1) * self.reverse) * self.width + left) * size
+            first = (
+                (unit // self.strips * self.steps + (self.steps - 1) * self.reverse) * self.width
+                + left
+            ) * size
             memcpy(call.data[2] + first, call.data[1] + first, columns * size)
             # Either way, the gate between two steps is that of the later one.
             self.loops.scan(
-                call.data[2] + first, call.data[0] + first + (0 if self.reverse else self.width * size),
-                call.data[1] + first, self.steps, columns, -self.width if self.reverse else self.width,
+                call.data[2] + first,
+                call.data[0] + first + (0 if self.reverse else self.width * size),
+                call.data[1] + first, self.steps, columns,
+                -self.width if self.reverse else self.width,
             )

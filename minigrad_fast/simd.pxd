@@ -1,6 +1,8 @@
 cdef extern from "loops/loops.h" nogil:
     ctypedef Py_ssize_t mg_size
-    ctypedef void (*mg_map)(void*, const void*, const void*, const void*, mg_size, int) noexcept nogil
+    ctypedef void (*mg_map)(
+        void*, const void*, const void*, const void*, mg_size, int,
+    ) noexcept nogil
     enum:
         MG_VECTOR_OPERATIONS, MG_SUM, MG_MAX, MG_MIN
 

@@ -28,7 +28,9 @@ def use_instruction_set(name):
     """Choose the instruction set. Kernels and plans that exist already keep theirs."""
     global tables, chosen
     if name not in instruction_sets():
-        raise ValueError(f"instruction set {name!r} is not one of this machine's: {instruction_sets()}")
+        raise ValueError(
+            f"instruction set {name!r} is not one of this machine's: {instruction_sets()}"
+        )
     tables, chosen = mg_loops_for(name.encode()), name
 
 

@@ -60,7 +60,9 @@ def set_num_threads(int count):
     """Set that number. A build without OpenMP stays at 1."""
     global thread_count
     if not 1 <= count <= MOST_THREADS:
-        raise ValueError(f"the number of threads must be from 1 to {<int>MOST_THREADS}, not {count}")
+        raise ValueError(
+            f"the number of threads must be from 1 to {<int>MOST_THREADS}, not {count}"
+        )
     thread_count = count if MG_HAS_OPENMP else 1
 
 
@@ -100,7 +102,9 @@ cdef int64_t take_tasks(Team* team, int me) noexcept nogil:
             # The owner takes from the front of a range, and everyone else from its back.
             if mg_swap_if(place, word, word + (<int64_t>1 << 32) if k == 0 else word - 1):
                 task = word >> 32 if k == 0 else (word & END) - 1
-                (<Kernel>team.kernel).work(&team.call, team.phase, task, team.scratch + me * team.scratch_size)
+                (<Kernel>team.kernel).work(
+                    &team.call, team.phase, task, team.scratch + me * team.scratch_size
+                )
                 ran += 1
     return ran
 
@@ -122,7 +126,10 @@ cdef void deal(Team* team, Py_ssize_t tasks) noexcept nogil:
     cdef int64_t turns = 0, mine
     mg_write(team.done, 0)
     for k in range(threads):
-        mg_write(&team.ranges[k * LINE], (<int64_t>ceil_share(tasks, threads, k) << 32) | ceil_share(tasks, threads, k + 1))
+        mg_write(
+            &team.ranges[k * LINE],
+            (<int64_t>ceil_share(tasks, threads, k) << 32) | ceil_share(tasks, threads, k + 1),
+        )
     mine = take_tasks(team, 0)
     while mg_read(team.done) + mine < tasks:
         mg_wait(turns)

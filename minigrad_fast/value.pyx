@@ -15,7 +15,10 @@ from numbers import Real
 cdef enum Operation:
     LEAF, ADD, SUB, MUL, DIV, POW, POW_NUMBER, NEG, EXP, LOG, TANH, SIGMOID, RELU, SIN, COS, ABS
 
-NAMES = ("", "+", "-", "*", "/", "**", "**", "neg", "exp", "log", "tanh", "sigmoid", "relu", "sin", "cos", "abs")
+NAMES = (
+    "", "+", "-", "*", "/", "**", "**", "neg", "exp", "log", "tanh", "sigmoid", "relu", "sin",
+    "cos", "abs",
+)
 
 cdef size_t walks = 0
 cdef list orphans = []  # parents of freed values, waiting to be let go
@@ -35,7 +38,11 @@ cdef inline Value result(double data, Operation operation, Value a, double da, V
 
 
 cdef inline Value lift(x):
-    return x if type(x) is Value or isinstance(x, Value) else result(as_number(x), LEAF, None, 0, None, 0)
+    return (
+        x
+        if type(x) is Value or isinstance(x, Value)
+        else result(as_number(x), LEAF, None, 0, None, 0)
+    )
 
 
 cdef struct Stack:
@@ -157,10 +164,14 @@ cdef class Value:
         if a < 0 and b - math.floor(b) > 0:
             raise ValueError(f"{a} ** {b} is not a real number")
         y = <object>a ** <object>b  # Python's, for its errors
-        da = 0 if b == 0 else math.INFINITY if a == 0 and b < 1 else b * <object>a ** <object>(b - 1)
+        da = (
+            0 if b == 0 else math.INFINITY if a == 0 and b < 1 else b * <object>a ** <object>(b - 1)
+        )
         if not isinstance(other, Value):
             return result(y, POW_NUMBER, self, da, None, b)
-        return result(y, POW, self, da, other, 0 if a == 0 else y * math.log(a) if a > 0 else math.NAN)
+        return result(
+            y, POW, self, da, other, 0 if a == 0 else y * math.log(a) if a > 0 else math.NAN
+        )
 
     def __neg__(self):
         return result(-self.data, NEG, self, -1, None, 0)
@@ -258,7 +269,9 @@ cdef class Value:
         return f"Value(data={self.data:g}, grad={self.grad:g}{label})"
 
     def __reduce__(self):
-        fields = self.data, self.grad, self.label, <int>self.operation, self.a, self.da, self.b, self.db
+        fields = (
+            self.data, self.grad, self.label, <int>self.operation, self.a, self.da, self.b, self.db,
+        )
         return _rebuild, (type(self), *fields), getattr(self, "__dict__", None) or None
 
 

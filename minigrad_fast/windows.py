@@ -41,7 +41,7 @@ def axes_of(window: Sequence[Sequence[int]]) -> tuple[Axis, Axis]:
 
 
 class Phase(NamedTuple):
-    """The results first, first + step, ..., and for each cell that feeds them (cell, plane, shift)."""
+    """The results first, first + step, ..., and (cell, plane, shift) of what feeds them."""
 
     first: int
     length: int

@@ -1,0 +1,97 @@
+"""Write docs/api.md from the docstrings: `python -m tools.api_reference`.
+
+The page lists every public name, and a test compares it with the code. So it is also the record
+of the public surface: a name cannot come or go without a change to it.
+"""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+PAGE = Path(__file__).parents[1] / "docs" / "api.md"
+INTRODUCTION = """# API reference
+
+Every public name, with the first paragraph of its docstring; `help(name)` has the rest. Anything
+that is not listed here is private. A name that PyTorch has means what it means there, apart from
+[the differences](pytorch.md). `python -m tools.api_reference` writes this page.
+"""
+MODULES = [
+    "minigrad", "minigrad.autograd", "minigrad.nn", "minigrad.nn.functional", "minigrad.nn.init",
+    "minigrad.nn.utils", "minigrad.optim", "minigrad.optim.lr_scheduler", "minigrad.data",
+    "minigrad.scalar_nn", "minigrad.dense", "minigrad.cluster", "minigrad.models", "minigrad.viz",
+    "minigrad.classroom", "minigrad.cuda", "minigrad.distributed", "minigrad_fast",
+]  # fmt: skip
+
+
+def parameters(function: Any) -> str:
+    try:
+        signature = inspect.signature(function)
+    except (TypeError, ValueError):
+        return "(...)"
+    shown = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    shown = [p.replace(default=...) if " at 0x" in repr(p.default) else p for p in shown]
+    text = str(signature.replace(parameters=shown, return_annotation=signature.empty))
+    return text.replace("Ellipsis", "...")
+
+
+def summary(thing: Any) -> str:
+    return " ".join((inspect.getdoc(thing) or "").split("\n\n")[0].split())
+
+
+def members(kind: type, public: set[type]) -> Iterator[tuple[str, Any]]:
+    """Those of a class and of its private bases. What a public base has is listed there."""
+    bases = [
+        base for base in kind.__mro__[1:] if base in public or "minigrad" not in base.__module__
+    ]
+    for name in dir(kind):
+        member = inspect.getattr_static(kind, name)
+        if name[0] != "_" and not any(hasattr(base, name) for base in bases) and name != "forward":
+            if isinstance(member, property) or inspect.isroutine(member):
+                yield name, member if isinstance(member, property) else getattr(kind, name)
+
+
+def entries(module: Any, public: set[type]) -> Iterator[tuple[str, str, str]]:
+    """(indent, name with parameters, summary) of each name and each method."""
+    for name in sorted(module.__all__, key=str.lower):
+        thing = getattr(module, name)
+        if inspect.ismodule(thing):
+            continue
+        if not callable(thing) or thing is tuple:
+            yield "", name, f"`{thing.__name__ if thing is tuple else thing}`"
+            continue
+        yield "", name + parameters(thing), summary(thing)
+        for member_name, member in members(thing, public) if inspect.isclass(thing) else ():
+            if getattr(module, member_name, None) is member:
+                continue  # a function that is also a method: listed once, below
+            call = "" if isinstance(member, property) else parameters(member)
+            first = call[1:].split(",")[0].rstrip(")")
+            if inspect.isfunction(inspect.getattr_static(thing, member_name)) or first == "self":
+                call = (
+                    "(" + call[1 + len(first) :].lstrip(", ").removeprefix("/").lstrip(", ")
+                    if first[:1] != "*"
+                    else call
+                )
+            yield "  ", f".{member_name}{call}", summary(member)
+        if inspect.isclass(thing):
+            same = [n for n, member in members(thing, public) if getattr(module, n, None) is member]
+            if same:
+                yield "  ", ", ".join(same), "The functions of these names, as methods."
+
+
+def page() -> str:
+    modules = [importlib.import_module(name) for name in MODULES]
+    things = [getattr(module, name) for module in modules for name in module.__all__]
+    public = {thing for thing in things if inspect.isclass(thing)}
+    parts = [INTRODUCTION]
+    for module in modules:
+        lines = [f"{indent}- `{name}`: {text}" for indent, name, text in entries(module, public)]
+        parts.append("\n".join([f"## {module.__name__}", "", summary(module), "", *lines, ""]))
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
