@@ -1,0 +1,121 @@
+"""The commands `minigrad course` and `minigrad lab`."""
+
+import json
+import re
+import shutil
+import sys
+import types
+
+import pytest
+
+from minigrad.classroom import course
+from minigrad.cli import main
+from tests.classroom import sets
+
+FIRST = "exercises/01_scalars.ipynb"
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def seeds(folder):
+    text = "".join(p.read_text("utf-8") for p in sorted(folder.glob("source/*/*.ipynb")))
+    hidden = re.findall(r"BEGIN HIDDEN TESTS.*?END HIDDEN TESTS", text, re.DOTALL)
+    return re.findall(r"seed=(\d+)", "".join(hidden))
+
+
+def test_a_student_gets_every_lesson_and_nothing_hidden(tmp_path):
+    assert main(["course", str(tmp_path)]) == 0
+    lessons = list(sets.FOLDER.parent.glob("*.ipynb"))
+    assert lessons and all((tmp_path / p.name).read_bytes() == p.read_bytes() for p in lessons)
+    for name in sets.NAMES:
+        text = (tmp_path / "exercises" / f"{name}.ipynb").read_text("utf-8")
+        assert "YOUR CODE HERE" in text and "YOUR ANSWER HERE" in text
+        assert not re.search("SOLUTION|HIDDEN|Rubric", text)
+
+
+def test_changed_files_are_kept_and_named(tmp_path, capsys):
+    (tmp_path / "00_tour.ipynb").write_text("here before the course")
+    main(["course", str(tmp_path)])
+    (tmp_path / FIRST).write_text("my work")
+    before = contents(tmp_path)
+    (tmp_path / "01_scalars.ipynb").unlink()
+    for _ in range(2):
+        capsys.readouterr()
+        assert main(["course", str(tmp_path)]) == 0
+        assert capsys.readouterr().out.splitlines()[2:] == ["  00_tour.ipynb", f"  {FIRST}"]
+        assert contents(tmp_path) == before
+
+
+def test_a_new_version_replaces_only_untouched_files(tmp_path, monkeypatch):
+    source, copy = tmp_path / "source", tmp_path / "copy"
+    shutil.copytree(sets.FOLDER, source / "exercises")
+    monkeypatch.setattr(course, "shipped", lambda: source)
+    for version in ("old", "new"):
+        (source / "a.ipynb").write_text(version)
+        (source / "b.ipynb").write_text(version)
+        changes = course.lay_out(copy)
+        (copy / "b.ipynb").write_text("mine")
+    assert (changes.written, changes.kept) == (["a.ipynb"], ["b.ipynb"])
+    assert (copy / "a.ipynb").read_text() == "new"
+
+
+def test_seeds_are_private_and_stay_the_same(tmp_path):
+    for name in "ab":
+        assert main(["course", str(tmp_path / name), "--instructor"]) == 0
+    a, b = seeds(tmp_path / "a"), seeds(tmp_path / "b")
+    assert len(a) > sum(len(list(sets.tasks(name))) for name in sets.NAMES)
+    assert len({*a, *b}) == 2 * len(a)
+    shutil.rmtree(tmp_path / "a" / "source")
+    main(["course", str(tmp_path / "a"), "--instructor"])
+    assert seeds(tmp_path / "a") == a
+    handout = b"".join(contents(tmp_path / "a" / "handout").values())
+    assert b"BEGIN SOLUTION" not in handout and a[0].encode() not in handout
+
+
+@pytest.mark.parametrize("flags", [([], ["--instructor"]), (["--instructor"], [])])
+def test_the_two_kinds_of_folder_are_never_mixed(tmp_path, capsys, flags):
+    main(["course", str(tmp_path), *flags[0]])
+    before = contents(tmp_path)
+    assert main(["course", str(tmp_path), *flags[1]]) == 1
+    assert "another folder" in capsys.readouterr().err
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("record", ["{", "[1]", "{}", json.dumps({"files": 3})])
+def test_a_damaged_record_is_named(tmp_path, capsys, record):
+    (tmp_path / course.RECORD).write_text(record)
+    assert main(["course", str(tmp_path)]) == 1
+    assert "is damaged" in capsys.readouterr().err
+
+
+def test_a_file_is_no_folder(tmp_path, capsys):
+    (tmp_path / "file").write_text("mine")
+    assert main(["course", str(tmp_path / "file")]) == 1
+    assert "needs a folder" in capsys.readouterr().err
+
+
+def test_an_installation_finds_its_lessons_under_the_prefix(tmp_path, monkeypatch):
+    monkeypatch.setattr(course, "_PACKAGE", tmp_path / "lib/python3/site-packages/minigrad")
+    (tmp_path / "share/minigrad/notebooks/exercises").mkdir(parents=True)
+    assert course.shipped() == tmp_path / "share/minigrad/notebooks"
+
+
+def test_lab_lays_out_once_and_leaves_authentication_alone(tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setitem(sys.modules, "jupyterlab.labapp", types.SimpleNamespace(main=calls.append))
+    folder = tmp_path.resolve() / "minigrad-course"
+    monkeypatch.chdir(tmp_path)
+    assert main(["lab"]) == 0
+    (folder / FIRST).unlink()
+    assert main(["lab", str(folder), "--no-browser", "--port", "8999"]) == 0
+    assert not (folder / FIRST).exists()
+    root = f"--ServerApp.root_dir={folder}"
+    assert calls == [[root], [root, "--no-browser", "--port=8999"]]
+
+
+def test_lab_says_how_to_get_jupyter(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "jupyterlab.labapp", None)
+    assert main(["lab", str(tmp_path)]) == 1
+    assert "pip install jupyterlab" in capsys.readouterr().err
