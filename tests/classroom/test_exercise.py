@@ -1,0 +1,240 @@
+"""The checker: what passes, what each kind of failure says, and what it leaves untouched."""
+
+import functools
+import signal
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import minigrad as mg
+import minigrad.nn.functional as F
+from minigrad.classroom import CheckFailed, Exercise, assert_close, results, summary
+
+
+def rows(rng, size):
+    return (rng.normal(size=(size, 2)),)
+
+
+def tensor_rows(rng, size):
+    return (mg.randn(size, 2),)
+
+
+DOUBLE = Exercise("Double", inputs=rows, expected=lambda x: x + x)
+
+
+def blank(x):
+    raise NotImplementedError()
+
+
+@pytest.fixture(autouse=True)
+def studying_alone(monkeypatch):
+    monkeypatch.delenv("NBGRADER_EXECUTION", raising=False)
+    monkeypatch.setattr(results, "_latest", {})
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "words"),
+    [
+        (lambda x: 2 * x, "passed", "✓ Double"),
+        (blank, "not started", "○ Double"),
+        (lambda x: x * x, "wrong", "differs in 2 of 2 numbers"),
+        (lambda x: 2 * x[None], "wrong", "has shape (1, 1, 2), and should have shape (1, 2)"),
+        (lambda x: 2 * x.astype(np.float32), "wrong", "has dtype float32"),
+        (lambda x: mg.tensor(2 * x), "wrong", "is a Tensor, and should be a NumPy array"),
+        (lambda x: np.multiply(x, 2, out=x), "wrong", "changed its input"),
+        (lambda x: 2 * x[1], "raised", "IndexError"),
+        (lambda x: sys.exit(), "raised", "SystemExit"),
+        (None, "raised", "not callable"),
+    ],
+)
+def test_statuses(answer, status, words):
+    result = DOUBLE.attempt(answer)
+    assert result.status == status and words in str(result)
+
+
+def test_the_smallest_failing_input_is_shown_with_both_results():
+    exercise = Exercise(
+        "Sum", inputs=lambda rng, n: (np.arange(n),), sizes=(9, 3, 1, 5), expected=np.cumsum
+    )
+    assert exercise.attempt(lambda counts: counts).details.splitlines() == [
+        "The result differs in 1 of 3 numbers: at [2] it is 2, and should be 3.",
+        "The smallest input that fails:",
+        "  counts = int64, shape (3,)",
+        "           [0 1 2]",
+        "expected             yours",
+        "int64, shape (3,)    int64, shape (3,)",
+        "[0 1 3]              [0 1 2]",
+    ]
+
+
+def test_inputs_follow_the_seed_and_the_students_generator_is_left_alone():
+    def seen(seed):
+        found = []
+        exercise = Exercise("Seen", inputs=tensor_rows, expected=lambda x: x)
+        assert exercise.attempt(lambda x: found.append(x.tolist()) or x, seed).status == "passed"
+        return found
+
+    before = mg.get_rng_state().tolist()
+    assert seen(1) == seen(1) != seen(2)
+    assert mg.get_rng_state().tolist() == before
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, np.array, mg.tensor])
+def test_a_gradient_comes_in_the_kind_of_its_input(kind, backend):
+    exercise = Exercise(
+        "Square", inputs=lambda rng, n: (kind(rng.normal()),), gradient_of=lambda x: x * x
+    )
+    assert exercise.attempt(lambda g, x: 2 * g * x).status == "passed"
+    assert "upstream" in exercise.attempt(lambda g, x: 2 * x).hint
+
+
+def through_a_helper(x):
+    return x.softmax(-1)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda x: mg.softmax(x, -1),
+        lambda x: F.softmax(x, dim=-1),
+        lambda x: through_a_helper(x),
+        functools.partial(mg.softmax, dim=-1),
+        mg.nn.Softmax(-1),
+        lambda x: mg.grad(lambda x: x.logsumexp(-1).sum())(x),
+        lambda x: mg.vmap(mg.jacfwd(lambda row: row.logsumexp(-1)))(x),
+    ],
+)
+def test_the_library_may_not_do_the_work(answer, backend):
+    exercise = Exercise(
+        "Softmax", inputs=tensor_rows, expected=through_a_helper, forbid=[mg.softmax, "autodiff"]
+    )
+    assert exercise.attempt(answer).status == "refused"
+    assert exercise.attempt(lambda x: x.exp() / x.exp().sum(-1, keepdim=True)).status == "passed"
+    assert sys.getprofile() is None
+
+
+def test_pytorchs_autodiff_is_refused_too():
+    torch = pytest.importorskip("torch")
+
+    def answer(g, x):
+        x = torch.tensor(x, requires_grad=True)
+        x.sin().backward(torch.tensor(g))
+        return x.grad.numpy()
+
+    exercise = Exercise("Sine", inputs=rows, gradient_of=mg.sin, forbid=["autodiff"])
+    assert exercise.attempt(answer).status == "refused"
+
+
+def test_names_can_be_forbidden_and_required():
+    exercise = Exercise("Tanh", inputs=rows, expected=np.tanh, forbid=[np.tanh], require=["exp"])
+    assert exercise.attempt(np.tanh).status == "refused"
+    assert exercise.attempt(lambda x: np.tanh(x)).status == "refused"
+    assert "use `exp`" in exercise.attempt(lambda x: np.sinh(x) / np.cosh(x)).details
+    assert exercise.attempt(lambda x: 1 - 2 / (np.exp(2 * x) + 1)).status == "passed"
+
+
+def test_run_may_use_what_the_answer_may_not():
+    exercise = Exercise(
+        "Cube",
+        inputs=tensor_rows,
+        run=lambda answer, x: mg.grad(lambda x: answer(x).sum())(x),
+        expected=lambda x: 3 * x**2,
+        forbid=["autodiff"],
+    )
+    assert exercise.attempt(lambda x: x * x * x).status == "passed"
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="Windows has no timer")
+def test_an_endless_loop_is_stopped():
+    def answer(x):
+        while True:
+            try:
+                print(x)
+            except Exception:
+                continue
+
+    result = Exercise("Loop", inputs=rows, expected=abs, seconds=0.05).attempt(answer)
+    assert result.status == "raised" and "Does every loop end?" in result.details
+    assert len(str(result)) < 2000
+    assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
+
+
+def test_an_interrupt_gets_through():
+    def answer(x):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        DOUBLE.attempt(answer)
+
+
+def test_a_noisy_right_answer_leaves_stderr_empty(capfd):
+    def answer(x):
+        print("debugging", file=sys.stderr)
+        warnings.warn("careful", stacklevel=1)
+        np.log(0 * x)
+        return 2 * x
+
+    assert DOUBLE.check(answer) is None  # nbgrader would take a number for the marks
+    assert capfd.readouterr() == ("✓ Double: passed\n", "")
+
+
+@pytest.mark.parametrize("answer", [blank, lambda x: x, lambda x: 1 / 0])
+@pytest.mark.parametrize("mode", ["autograde", "validate"])
+def test_a_failure_raises_only_under_nbgrader(answer, mode, monkeypatch):
+    DOUBLE.check(answer)
+    monkeypatch.setenv("NBGRADER_EXECUTION", mode)
+    with pytest.raises(CheckFailed, match="Double"):
+        DOUBLE.check(answer)
+
+
+def test_the_summary_lists_what_is_left(capsys):
+    DOUBLE.check(blank)
+    DOUBLE.check(lambda x: 2 * x)
+    Exercise("Size", inputs=rows, expected=len).check(blank)
+    capsys.readouterr()
+    summary()
+    assert capsys.readouterr().out == "1 of 2 passed. Still to do:\n  ○ Size: not started\n"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"inputs": rows}, "exactly one"),
+        ({"inputs": rows, "expected": abs, "verify": abs}, "exactly one"),
+        ({"expected": abs}, "every answer would pass"),
+        ({"inputs": rows, "sizes": (), "expected": abs}, "every answer would pass"),
+        ({"inputs": lambda rng, n: np.ones(n), "expected": abs}, "are a tuple"),
+        ({"inputs": rows, "verify": lambda result, x: True}, "a sentence or None"),
+        ({"inputs": rows, "expected": abs, "forbid": "autodiff"}, "are lists"),
+    ],
+)
+def test_an_authors_mistake_is_an_error(keywords, words):
+    with pytest.raises(TypeError, match=words):
+        Exercise("Faulty", **keywords).attempt(abs)
+
+
+def test_assert_close_accepts_rounding():
+    assert_close({"a": [mg.tensor([1.0, mg.nan]), 0]}, {"a": (mg.tensor([1.00001, mg.nan]), 0.0)})
+    assert_close(np.zeros((0, 2)), np.zeros((0, 2)))
+    assert_close(0.93, 0.95, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("actual", "expected", "words"),
+    [
+        (1.00001, 1.0, "is 1.00001, and should be 1"),
+        (1.0000002, 1.0, "is 1.0000002, and should be 1.0"),
+        (10**12 + 1, 10**12, "is 1000000000001"),
+        (np.ones(1), np.ones(3), "shape"),
+        (mg.nan, 1.0, "is nan"),
+        (mg.inf, -mg.inf, "is inf"),
+        ([1, 2], [1, 2, 3], "length 2"),
+        ({"a": 1}, {"b": 1}, "keys"),
+        ({"a": [1, "x"]}, {"a": [1, "y"]}, r"Part \['a'\]\[1\]"),
+    ],
+)
+def test_assert_close_says_what_differs(actual, expected, words):
+    with pytest.raises(AssertionError, match=words):
+        assert_close(actual, expected)
