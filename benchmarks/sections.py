@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import platform
 import statistics
 import subprocess
@@ -182,6 +183,9 @@ def demo() -> str:
 
 
 def imports() -> str:
+    for package in ("minigrad", "minigrad_fast"):  # as pip does when it installs
+        compileall.compile_dir(package, quiet=1)
+
     def once(module: str) -> float:
         code = f"from time import perf_counter as now; t = now(); import {module}; print(now() - t)"
         time.sleep(0.05)

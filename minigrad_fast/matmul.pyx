@@ -29,6 +29,7 @@ from minigrad_fast.operand import Unsupported, checked, collapsed, dense
 cdef enum:
     PACKED_BYTES = 384 * 1024  # of B, for one task
     BAND = 48  # rows of A that are handled together: a whole number of tiles and of cache lines
+    TURNED_ROWS = 128
     MOST_AXES = 64
 
 cdef struct Grid:
@@ -40,10 +41,10 @@ cdef class Matmul(Head):
     """[..., m, k] @ [..., k, n], for any strides. The leading axes broadcast."""
 
     cdef Py_ssize_t m, n, k, a_row, a_step, b_step, b_column
-    cdef Py_ssize_t matrices, slices, depth, widest, packed_a
+    cdef Py_ssize_t matrices, slices, depth, widest, packed_a, turned_step
     cdef Py_ssize_t stack[MOST_AXES][3]  # length, and the strides of A and B
     cdef int stack_axes
-    cdef bint packs_a, packs_b
+    cdef bint packs_a, turns_a, packs_b
     cdef double cycles
 
     def __cinit__(self, a, b, Elementwise tail=None):
@@ -96,13 +97,18 @@ cdef class Matmul(Head):
         self.packs_b = self.b_column != 1 or (
             self.m > 12 and abs(self.b_step) * size > (256 << 10) // self.depth
         )
-        self.packs_a = (
-            self.a_row == 1 and self.a_step > BAND and self.m > 1 and self.n > tile and self.k > 64
-        )
+        # A transposed A is turned into rows: band by band, or once for all if it is read again.
+        self.packs_a = self.a_row == 1 and self.a_step > BAND and self.n > tile and self.k > 64
+        self.turns_a = self.packs_a and self.n > self.widest and self.matrices == self.slices == 1
+        if self.turns_a:
+            self.turned_step, self.packs_a = self.a_step, False
+            self.a_row, self.a_step = round_up(self.k, 32) + 16, 1  # an odd number of cache lines
+            self.workspace = self.m * self.a_row * size
+        elif self.slices > 1:
+            self.workspace = self.slices * self.m * self.n * size
         self.packed_a = self.widest * self.depth * size
-        self.scratch = self.packed_a + BAND * self.depth * size * self.packs_a
-        self.workspace = self.slices * self.m * self.n * size if self.slices > 1 else 0
-        self.phases = 2 if self.slices > 1 else 1
+        self.scratch = self.packed_a + BAND * (self.depth + 16) * size * self.packs_a
+        self.phases = 2 if self.slices > 1 or self.turns_a else 1
         self.tasks = task_count(
             self.m * self.n, self.m * self.n * (0.2 * self.slices + tail_cycles)
         )
@@ -111,19 +117,11 @@ cdef class Matmul(Head):
     cdef Grid grid(self, int threads) noexcept nogil:
         cdef Py_ssize_t wanted = 1, tile = self.loops.tile_columns, panels = ceil_div(self.n, tile)
         cdef Grid grid
-        # More tasks than threads even out the load, but pack more.
-        if self.threaded and threads > 1:
-            wanted = min(
-                task_count(1 << 20, self.cycles),
-                threads
-                * (1 if self.cycles < 4e5 * threads else 2 if self.cycles < 8e6 * threads else 4),
-            )
-            wanted = max(wanted, min(threads, <Py_ssize_t>(self.cycles / 2e4)))
-        grid.stacks = (
-            self.slices
-            if self.slices > 1
-            else min(self.matrices, wanted * 2 - 1 if wanted == 1 else wanted * 2)
-        )
+        cdef double each = self.cycles / threads
+        if self.threaded and threads > 1:  # more tasks than threads even the load, but pack more
+            wanted = threads * (1 if each < 4e5 else 2 if each < 8e6 else 4)
+            wanted = max(2, min(wanted, <Py_ssize_t>(self.cycles / 2e4)))
+        grid.stacks = min(self.matrices, 2 * wanted - 1 + (wanted > 1)) * self.slices
         grid.rows, grid.columns = 1, ceil_div(self.n, self.widest) if self.packs_b else 1
         while grid.stacks * grid.rows * grid.columns < wanted:
             if grid.columns < panels and (
@@ -138,21 +136,40 @@ cdef class Matmul(Head):
         return grid
 
     cdef Py_ssize_t count(self, int phase, int threads) noexcept nogil:
-        if phase == 1:
+        if self.turns_a and phase == 0:
+            return ceil_div(self.m, TURNED_ROWS)
+        if self.slices > 1 and phase == 1:
             return self.tasks
         cdef Grid grid = self.grid(threads)
         return grid.stacks * grid.rows * grid.columns
 
     cdef void work(self, Call* call, int phase, Py_ssize_t task, char* scratch) noexcept nogil:
+        if self.turns_a and phase == 0:
+            self.turn(call, task * TURNED_ROWS)
+        elif self.slices > 1 and phase == 1:
+            self.add_slices(call, task, scratch)
+        else:
+            self.block(call, task, call.workspace if self.turns_a else call.data[0], scratch)
+
+    cdef void turn(self, Call* call, Py_ssize_t top) noexcept nogil:
+        self.loops.copy(
+            call.workspace + top * self.a_row * self.itemsize, self.a_row,
+            call.data[0] + top * self.itemsize, min(<Py_ssize_t>TURNED_ROWS, self.m - top), self.k,
+            1, self.turned_step,
+        )
+
+    cdef void add_slices(self, Call* call, Py_ssize_t task, char* scratch) noexcept nogil:
+        cdef Py_ssize_t size = self.itemsize, area = self.m * self.n
+        cdef Py_ssize_t start = share(area, self.tasks, task)
+        cdef Py_ssize_t stop = share(area, self.tasks, task + 1)
+        self.loops.reduce_columns(
+            MG_SUM, call.data[2] + start * size, call.workspace + start * size, self.slices,
+            stop - start, area,
+        )
+        self.finish(call, start, stop, scratch)
+
+    cdef void block(self, Call* call, Py_ssize_t task, char* first_a, char* scratch) noexcept nogil:
         cdef Py_ssize_t size = self.itemsize, area = self.m * self.n, start, stop
-        if phase == 1:
-            start, stop = share(area, self.tasks, task), share(area, self.tasks, task + 1)
-            self.loops.reduce_columns(
-                MG_SUM, call.data[2] + start * size, call.workspace + start * size, self.slices,
-                stop - start, area,
-            )
-            self.finish(call, start, stop, scratch)
-            return
         cdef Grid grid = self.grid(call.threads)
         cdef Py_ssize_t tile = self.loops.tile_columns, panels = ceil_div(self.n, tile)
         cdef Py_ssize_t column = task % grid.columns, row = task // grid.columns % grid.rows
@@ -165,7 +182,7 @@ cdef class Matmul(Head):
         if self.slices > 1:
             start, stop = share(self.k, self.slices, part), share(self.k, self.slices, part + 1)
             self.product(
-                call, call.data[0] + start * self.a_step * size,
+                call, first_a + start * self.a_step * size,
                 call.data[1] + start * self.b_step * size,
                 call.workspace + part * area * size, -1, stop - start, top, bottom, left, right,
                 scratch,
@@ -180,7 +197,7 @@ cdef class Matmul(Head):
                 b += rest % self.stack[axis][0] * self.stack[axis][2]
                 rest //= self.stack[axis][0]
             self.product(
-                call, call.data[0] + a * size, call.data[1] + b * size,
+                call, first_a + a * size, call.data[1] + b * size,
                 call.data[2] + matrix * area * size,
                 matrix * area, self.k, top, bottom, left, right, scratch,
             )
@@ -228,13 +245,8 @@ cdef class Matmul(Head):
     cdef void pack(
         self, char* packed, char* b, Py_ssize_t depth, Py_ssize_t left, Py_ssize_t right,
     ) noexcept nogil:
-        cdef Py_ssize_t size = self.itemsize
-        cdef Py_ssize_t tile = self.loops.tile_columns
-        cdef Py_ssize_t j
-        cdef Py_ssize_t width
-        cdef Py_ssize_t padded
-        cdef Py_ssize_t p = 0
-        cdef Py_ssize_t rows
+        cdef Py_ssize_t size = self.itemsize, tile = self.loops.tile_columns
+        cdef Py_ssize_t p = 0, j, width, padded, rows
         while p < depth:  # a few rows at a time across all panels, if that reads B in order
             rows = min(8, depth - p) if self.b_column == 1 and right - left > tile else depth
             j = left
@@ -259,11 +271,12 @@ cdef class Matmul(Head):
         self, char* a, char* b, char* c, Py_ssize_t rows, Py_ssize_t depth,
         Py_ssize_t left, Py_ssize_t right, bint accumulate, char* scratch,
     ) noexcept nogil:
-        cdef Py_ssize_t size = self.itemsize, tile = self.loops.tile_columns, a_step = self.a_step
+        cdef Py_ssize_t size = self.itemsize, tile = self.loops.tile_columns
+        cdef Py_ssize_t a_row = self.a_row, a_step = self.a_step
         cdef Py_ssize_t i = 0, j, width, strip = self.loops.tile_rows, height
         if self.packs_a:
-            self.loops.copy(scratch + self.packed_a, BAND, a, depth, rows, a_step, 1)
-            a, a_step = scratch + self.packed_a, BAND
+            self.loops.copy(scratch + self.packed_a, self.depth + 16, a, rows, depth, 1, a_step)
+            a, a_row, a_step = scratch + self.packed_a, self.depth + 16, 1
         if right - left <= tile or depth * tile * size <= 24 << 10:
             strip = rows  # a panel fits L1, so let it meet all the rows while it is there
         while i < rows:
@@ -272,14 +285,14 @@ cdef class Matmul(Head):
                 width = min(tile, right - j)
                 if self.is_packed(width):
                     self.loops.multiply(
-                        height, width, depth, a + i * self.a_row * size, self.a_row, a_step,
+                        height, width, depth, a + i * a_row * size, a_row, a_step,
                         scratch + (j - left) * depth * size,
                         (width + self.loops.lanes - 1) & -self.loops.lanes, NULL,
                         c + (i * self.n + j) * size, self.n, accumulate,
                     )
                 else:
                     self.loops.multiply(
-                        height, width, depth, a + i * self.a_row * size, self.a_row, a_step,
+                        height, width, depth, a + i * a_row * size, a_row, a_step,
                         b + j * size, self.b_step, NULL, c + (i * self.n + j) * size, self.n,
                         accumulate,
                     )

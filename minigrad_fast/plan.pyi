@@ -24,5 +24,5 @@ class Plan:
     ) -> list[NDArray[Any]] | None: ...
 
 def all_identical(
-    holders: list[Any], keys: list[Any], expected: list[Any], look_up: Callable[..., Any]
+    holders: list[Any], keys: list[Any], expected: list[Any], missing: object
 ) -> bool: ...

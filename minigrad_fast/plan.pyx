@@ -249,10 +249,10 @@ cdef class Plan:
             seconds[step] += perf_counter() - started
 
 
-def all_identical(list holders not None, list keys not None, list expected not None, look_up):
+def all_identical(list holders not None, list keys not None, list expected not None, missing):
     """Whether each `holder[key]` (of a dict) or `holder.key` is still the expected object.
 
-    `look_up(holder, key)` is asked about those that are missing.
+    One that is not there counts as `missing`.
     """
     cdef Py_ssize_t i
     cdef PyObject* found
@@ -260,12 +260,12 @@ def all_identical(list holders not None, list keys not None, list expected not N
         holder, key = holders[i], keys[i]
         if PyDict_Check(holder):
             found = PyDict_GetItem(holder, key)
-            value = look_up(holder, key) if found == NULL else <object>found
+            value = missing if found == NULL else <object>found
         else:
             try:
-                value = getattr(holder, key)
-            except (AttributeError, ValueError):
-                value = look_up(holder, key)
+                value = getattr(holder, key, missing)
+            except ValueError:  # a closure's cell that is still empty
+                value = missing
         if value is not expected[i]:
             return False
     return True

@@ -126,6 +126,24 @@ cdef inline void integer_loop(
         y[i] = on_integers(operation, a[i * da], b[i * db], c[i * dc])
 
 
+cdef void integers(
+    int operation, int64_t* y, int64_t* a, int64_t* b, int64_t* c, Py_ssize_t n, int single
+) noexcept nogil:
+    """What labels and indices need gets a loop of its own, with no choice left inside it."""
+    if operation == EQ:
+        integer_loop(EQ, y, a, b, c, n, single)
+    elif operation == NE:
+        integer_loop(NE, y, a, b, c, n, single)
+    elif operation == WHERE:
+        integer_loop(WHERE, y, a, b, c, n, single)
+    elif operation == ADD:
+        integer_loop(ADD, y, a, b, c, n, single)
+    elif operation == MUL:
+        integer_loop(MUL, y, a, b, c, n, single)
+    else:
+        integer_loop(operation, y, a, b, c, n, single)
+
+
 cdef void float_loop(
     int operation, real* y, real* a, real* b, Py_ssize_t n, int single,
 ) noexcept nogil:
@@ -148,7 +166,7 @@ cdef bint map_scalars(
             for i in range(1 if single & 2 else n):
                 if (<int64_t*>b)[i] == 0:
                     return False
-        integer_loop(operation, <int64_t*>y, <int64_t*>a, <int64_t*>b, <int64_t*>c, n, single)
+        integers(operation, <int64_t*>y, <int64_t*>a, <int64_t*>b, <int64_t*>c, n, single)
     return True
 
 

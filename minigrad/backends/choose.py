@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-import importlib.metadata
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from minigrad.backends.base import Backend, Observer
@@ -45,6 +43,9 @@ def _load_fast() -> Backend | str:
 
 
 def _explain(error: ImportError) -> str:
+    import importlib.metadata  # slow to import, and needed only when something is wrong
+    from pathlib import Path
+
     root = Path(__file__).resolve().parents[2]
     if not isinstance(error, ModuleNotFoundError):
         return f"the compiled module does not load: {error}"

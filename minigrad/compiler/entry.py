@@ -103,10 +103,7 @@ class Entry:
             if place is not None:
                 cells[place] = handles[k]._grad._cell
         self.check_aliases(cells)
-        for number in self.numbers:
-            value = number[0][number[1]]
-            if value is not number[2]:
-                number[2], number[3].value = value, np.array(float(value))
+        self.read_numbers()
 
         recording = self.recording
         known: dict[Any, Any] = self.remember(handles, cells) if recording.pullback else {}
@@ -119,7 +116,18 @@ class Entry:
                 handles[k]._grad = None if j is None else wrap(outputs[j])
         else:
             self.commit(handles, outputs, results, known)
+        return self.nested(results)
 
+    def read_numbers(self) -> None:
+        """Bring the learning rates up to date."""
+        for number in self.numbers:
+            value = number[0][number[1]]
+            if value is not number[2]:
+                number[2], number[3].value = value, np.array(float(value))
+
+    def nested(self, results: list[Tensor]) -> Any:
+        """The results in the form in which the function returns them."""
+        recording = self.recording
         if recording.structure is None and results:
             return results[0]
         leaves = recording.template.copy()

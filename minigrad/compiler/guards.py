@@ -10,9 +10,8 @@ from operator import is_
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from minigrad.compiler.watch import look_up, watch
+from minigrad.compiler.watch import MISSING, look_up, watch
 from minigrad.core.reverse import Node
-from minigrad.core.spec import Array
 
 
 class Guards:
@@ -24,7 +23,7 @@ class Guards:
 
     def identical(self) -> bool:
         """The quick check: every value is the very same object."""
-        return all_identical(self.holders, self.keys, self.expected, look_up)
+        return all_identical(self.holders, self.keys, self.expected, MISSING)
 
     def first_change(self) -> str | None:
         """The name of something that has changed, if anything has. An equal number is no change."""
@@ -43,9 +42,9 @@ class Guards:
 
 
 def _all_identical(
-    holders: list[Any], keys: list[Any], expected: list[Any], get: Callable[..., Array]
+    holders: list[Any], keys: list[Any], expected: list[Any], missing: object
 ) -> bool:
-    return all(map(is_, map(get, holders, keys), expected))
+    return all(map(is_, map(look_up, holders, keys), expected))
 
 
 all_identical: Callable[..., bool]

@@ -17,6 +17,7 @@ from minigrad.compiler.entry import Entry
 from minigrad.compiler.guards import is_module, kind_of
 from minigrad.compiler.naming import destinations, name_inputs
 from minigrad.compiler.recording import Recording, is_tracing
+from minigrad.compiler.shortcut import DECLINED, Shortcut
 from minigrad.compiler.stages import Stages
 from minigrad.core import tree
 from minigrad.core.errors import TraceError, warn
@@ -38,6 +39,7 @@ class Jit:
         self._name = getattr(function, "__name__", type(function).__name__)
         self._backend = None if backend is None else backend_named(backend)
         self._cache: dict[Any, list[Entry]] = {}
+        self._shortcut: Shortcut | None = None
         self._lock = threading.RLock()
         self._calls = self._last_compiled = self._leaks = self._churn = 0
         self.compilations = 0  # how often the function has been traced
@@ -51,6 +53,11 @@ class Jit:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run the program for these arguments, compiling it first if there is none."""
+        shortcut = self._shortcut
+        if shortcut is not None and not kwargs and (result := shortcut(args)) is not DECLINED:
+            self._calls = shortcut.entry.last_call = self._calls + 1
+            self._leaks = 0
+            return result
         if is_tracing():
             if any(isinstance(x, np.ndarray) for x in tree.flatten((args, kwargs))[0]):
                 args, kwargs = tree.tree_map(_converted, (args, kwargs))
@@ -89,6 +96,8 @@ class Jit:
             change = entry.mismatch(tensors)
             if change is None:
                 self._leaks, entry.last_call = 0, self._calls
+                if structure is None and Shortcut.suits(entry, tensors):
+                    self._shortcut = Shortcut(entry, tensors)
                 return entry.run(tensors)
             reason = change
         with self._lock:

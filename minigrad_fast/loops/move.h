@@ -24,7 +24,18 @@ static void N(copy)(void *y_data, mg_size y_stride, const void *x_data, mg_size 
     T *y = (T *)y_data;
     const T *x = (const T *)x_data;
     const mg_size rest = columns % W, whole = columns - rest;
-    if (column_stride == 1) {
+    if (columns < W && column_stride == 1) {
+        for (mg_size r = 0; r < rows; r++)
+            store_part(y + r * y_stride, load_part(x + r * row_stride, columns), columns);
+    } else if (columns == W && column_stride == 1) {
+        for (mg_size r = 0; r < rows; r++) store(y + r * y_stride, load(x + r * row_stride));
+    } else if (columns <= 2 * W && column_stride == 1) {  /* short rows: no inner loop */
+        for (mg_size r = 0; r < rows; r++, y += y_stride, x += row_stride) {
+            V first = load(x), second = load(x + columns - W);
+            store(y, first);
+            store(y + columns - W, second);
+        }
+    } else if (column_stride == 1) {
         for (mg_size r = 0; r < rows; r++, y += y_stride, x += row_stride) {
             for (mg_size c = 0; c < whole; c += W) store(y + c, load(x + c));
             if (rest) store_part(y + whole, load_part(x + whole, rest), rest);
