@@ -127,7 +127,7 @@ class Value:
                 value.grad = 0.0
         self.grad += 1.0
         for value in reversed(order):  # by now, everything made from this value has had its turn
-            for parent, partial in zip(value.parents, value.partials):  # noqa: B905
+            for parent, partial in zip(value.parents, value.partials):
                 parent.grad += value.grad * partial
 
     def topological_order(self) -> list[Value]:

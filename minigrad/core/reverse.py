@@ -186,6 +186,7 @@ def _step(node: Node, g: Tensor, wanted: Sequence[bool], create_graph: bool) -> 
     try:
         return node.backward(g, wanted, create_graph)
     except FloatingPointError as error:  # from detect_anomaly
+        line = node.line or "  (not known: run the forward pass under detect_anomaly too)"
         raise type(error)(
-            f"the gradient of {node.name} is NaN. Its forward pass was here:\n{node.line}"
+            f"the gradient of {node.name} is NaN. Its forward pass was here:\n{line}"
         ) from error

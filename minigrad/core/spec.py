@@ -68,11 +68,11 @@ def broadcast_shapes(operation: str, *shapes: Shape) -> Shape:
     ndim = max(map(len, shapes), default=0)
     result = []
     for axis in range(-ndim, 0):
-        lengths = {shape[axis] for shape in shapes if len(shape) >= -axis} - {1}
+        lengths = [n for n in dict.fromkeys(s[axis] for s in shapes if len(s) >= -axis) if n != 1]
         if len(lengths) > 1:
             raise ShapeError(
                 f"{operation}: shapes {' and '.join(map(str, shapes))} do not broadcast: "
-                f"axis {axis} has lengths {' and '.join(map(str, sorted(lengths)))}"
+                f"axis {axis} has lengths {' and '.join(map(str, lengths))}"
             )
         result.append(lengths.pop() if lengths else 1)
     return tuple(result)
