@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 COMPILED := pyproject.toml setup.py $(wildcard minigrad_fast/*.pyx minigrad_fast/*.pxd minigrad_fast/loops/*)
 LESSONS := $(filter-out notebooks/14_%,$(sort $(wildcard notebooks/*.ipynb)))
 
-.PHONY: demo lab test lessons notebooks lint bench clean
+.PHONY: demo lab test lessons notebooks lint bench sanitize check-installs clean
 .PRECIOUS: $(VENV)/extra-%
 
 demo: $(VENV)/built
@@ -33,6 +33,12 @@ lint: $(VENV)/built $(VENV)/extra-lint
 
 bench: $(VENV)/built $(VENV)/extra-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+sanitize: $(VENV)/built $(VENV)/extra-test
+	tools/sanitize.sh $(BIN)/python
+
+check-installs:
+	tools/check_installs.sh $(ARGS)
 
 clean:
 	rm -rf $(VENV) build minigrad.egg-info minigrad_fast/*.so

@@ -50,7 +50,9 @@ class Build(build_ext):
         compile_flags, link_flags = self.openmp_flags(msvc)
         for module in self.extensions:
             if not msvc:  # errno is the only thing between sqrt and its vector instruction
-                module.extra_compile_args += ["-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast"]
+                module.extra_compile_args += ["-fno-math-errno", "-ffp-contract=fast"]
+            if not msvc and "-fsanitize" not in os.environ.get("CFLAGS", ""):
+                module.extra_compile_args += ["-O3", "-g0"]
             if module.name.endswith(".value") and not msvc:  # round exactly as Python does
                 module.extra_compile_args += ["-ffp-contract=off"]
             if module.name.endswith(".team"):

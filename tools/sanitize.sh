@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Builds a copy of minigrad_fast under AddressSanitizer and UBSan, and runs the tests that reach it.
+#   tools/sanitize.sh PYTHON [PYTEST_ARGUMENTS ...]
+set -euo pipefail
+python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
+cd "$(dirname "$0")/.."
+mkdir -p build/sanitize
+tar -c --exclude='*.so' --exclude=__pycache__ minigrad minigrad_fast tests tools notebooks \
+    conftest.py setup.py pyproject.toml README.md LICENSE | tar -x -C build/sanitize
+cd build/sanitize
+
+flags="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv -g1 -O1"
+CC=gcc CFLAGS=$flags LDFLAGS=$flags MINIGRAD_REQUIRE_FAST=1 "$python" setup.py -q build_ext --inplace
+
+# Python itself is not instrumented, so the runtime is loaded first, and Python's leaks are not ours.
+LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
+    ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc MINIGRAD_POOL=0 \
+    "$python" -m pytest -q --capture=sys -m "not ci" -k "not reference" tests/fast tests/ops \
+    tests/compiler tests/test_scalar.py tests/test_cluster.py "${@:2}"
