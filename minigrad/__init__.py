@@ -53,7 +53,7 @@ from minigrad.core.grad_mode import (
     enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,
 )  # fmt: skip
 from minigrad.core.spec import bool_ as bool
-from minigrad.core.spec import float32, float64, int32, int64, uint8
+from minigrad.core.spec import bfloat16, float32, float64, int32, int64, uint8
 from minigrad.named_axes import Named, named, spec
 from minigrad.scalar import Value
 from minigrad.transforms import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp, vmap
@@ -65,6 +65,7 @@ if _typing.TYPE_CHECKING:
     )  # fmt: skip
     from minigrad.batch_runner import BatchRunner
     from minigrad.checkpoint import load, save
+    from minigrad.cuda import get_float32_matmul_precision, set_float32_matmul_precision
     from minigrad.custom import primitive
     from minigrad.gradient_report import compare_gradients
     from minigrad.interop import from_dlpack
@@ -75,28 +76,28 @@ __all__ = [
     "BatchRunner", "FloatTensor", "Generator", "LongTensor", "Named", "Program", "Size", "Tensor",
     "Value", "abs", "add", "addcdiv", "addcmul", "all", "allclose", "amax", "amin", "any", "arange",
     "argmax", "argmin", "argsort", "as_tensor", "autograd", "backend", "backends", "bernoulli",
-    "bincount", "bmm", "bool", "cat", "ceil", "chunk", "clamp", "classroom", "clip", "clone",
-    "cluster", "compare_gradients", "concat", "cos", "cuda", "cumsum", "data", "dense", "detach",
-    "device", "diag", "diagonal", "distributed", "div", "dot", "double", "e", "einsum", "empty",
-    "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1", "eye", "flatten", "flip",
-    "float", "float32", "float64", "floor", "floor_divide", "from_dlpack", "from_numpy", "full",
-    "full_like", "functional_call", "gather", "ge", "get_backend", "get_num_threads",
-    "get_rng_state", "grad", "gt", "hessian", "histogram", "hstack", "index_add", "index_select",
-    "inf", "inference_mode", "int32", "int64", "is_grad_enabled", "is_tensor", "isclose",
-    "isfinite", "isinf", "isnan", "jacfwd", "jacrev", "jit", "jvp", "le", "lerp", "linspace",
-    "load", "log", "log1p", "log2", "log10", "log_softmax", "logical_and", "logical_not",
-    "logical_or", "logsumexp", "long", "lt", "manual_seed", "masked_fill", "masked_select",
-    "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum", "mm", "models", "mul",
-    "multinomial", "named", "nan", "narrow", "ne", "neg", "nn", "no_grad", "nonzero", "norm",
-    "normal", "ones", "ones_like", "optim", "outer", "permute", "pi", "pow", "primitive", "prod",
-    "profile", "rand", "rand_like", "randint", "randint_like", "randn", "randn_like", "randperm",
-    "reciprocal", "relu", "remainder", "repeat_interleave", "reshape", "roll", "round", "rsqrt",
-    "save", "scalar_nn", "scatter", "scatter_add", "set_backend", "set_grad_enabled",
-    "set_num_threads", "set_printoptions", "set_rng_state", "sigmoid", "sign", "sin", "softmax",
-    "sort", "spec", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "sum", "t", "tan",
-    "tanh", "tensor", "topk", "trace", "transpose", "tril", "triu", "uint8", "unbind", "unique",
-    "unsqueeze", "utils", "value_and_grad", "var", "viz", "vjp", "vmap", "vstack", "where", "zeros",
-    "zeros_like",
+    "bfloat16", "bincount", "bmm", "bool", "cat", "ceil", "chunk", "clamp", "classroom", "clip",
+    "clone", "cluster", "compare_gradients", "concat", "cos", "cuda", "cumsum", "data", "dense",
+    "detach", "device", "diag", "diagonal", "distributed", "div", "dot", "double", "e", "einsum",
+    "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1", "eye", "flatten",
+    "flip", "float", "float32", "float64", "floor", "floor_divide", "from_dlpack", "from_numpy",
+    "full", "full_like", "functional_call", "gather", "ge", "get_backend",
+    "get_float32_matmul_precision", "get_num_threads", "get_rng_state", "grad", "gt", "hessian",
+    "histogram", "hstack", "index_add", "index_select", "inf", "inference_mode", "int32", "int64",
+    "is_grad_enabled", "is_tensor", "isclose", "isfinite", "isinf", "isnan", "jacfwd", "jacrev",
+    "jit", "jvp", "le", "lerp", "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax",
+    "logical_and", "logical_not", "logical_or", "logsumexp", "long", "lt", "manual_seed",
+    "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "meshgrid", "min",
+    "minimum", "mm", "models", "mul", "multinomial", "named", "nan", "narrow", "ne", "neg", "nn",
+    "no_grad", "nonzero", "norm", "normal", "ones", "ones_like", "optim", "outer", "permute", "pi",
+    "pow", "primitive", "prod", "profile", "rand", "rand_like", "randint", "randint_like", "randn",
+    "randn_like", "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape",
+    "roll", "round", "rsqrt", "save", "scalar_nn", "scatter", "scatter_add", "set_backend",
+    "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads", "set_printoptions",
+    "set_rng_state", "sigmoid", "sign", "sin", "softmax", "sort", "spec", "split", "sqrt", "square",
+    "squeeze", "stack", "std", "sub", "sum", "t", "tan", "tanh", "tensor", "topk", "trace",
+    "transpose", "tril", "triu", "uint8", "unbind", "unique", "unsqueeze", "utils",
+    "value_and_grad", "var", "viz", "vjp", "vmap", "vstack", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __version__ = "0.1.0"
 
@@ -113,10 +114,12 @@ _ELSEWHERE = {
     "compare_gradients": "gradient_report",
     "from_dlpack": "interop",
     "functional_call": "nn.stateless",
+    "get_float32_matmul_precision": "cuda",
     "load": "checkpoint",
     "primitive": "custom",
     "profile": "profiler",
     "save": "checkpoint",
+    "set_float32_matmul_precision": "cuda",
 }
 
 

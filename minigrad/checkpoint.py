@@ -26,7 +26,7 @@ from minigrad.api.arguments import as_dtype, constant, device
 from minigrad.api.foreign import widened
 from minigrad.api.tensor import Tensor
 from minigrad.core.errors import DTypeError
-from minigrad.core.spec import Array
+from minigrad.core.spec import Array, bfloat16
 
 __all__ = ["load", "save"]
 
@@ -35,9 +35,9 @@ _VERSION_KEY, _TREE_KEY = "minigrad.version", "minigrad.tree"
 _METADATA = "__metadata__"  # safetensors keeps this name for itself
 _MAX_DEPTH = 100
 _MAX_HEADER = 100_000_000  # safetensors' own limit, in bytes
-_DTYPES = {
+_DTYPES: dict[str, Any] = {
     "BOOL": "?", "U8": "u1", "U16": "<u2", "U32": "<u4", "U64": "<u8", "I8": "i1", "I16": "<i2",
-    "I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8",
+    "I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8", "BF16": bfloat16,
 }  # fmt: skip
 _FROM_PYTORCH = (
     "minigrad never opens pickles, which can run code. In PyTorch, write the state dict with "
@@ -259,13 +259,9 @@ def _read(file: BinaryIO) -> tuple[dict[str, str], dict[str, Array]]:
 
 
 def _array(name: str, entry: dict[str, Any]) -> Array:
-    if entry["dtype"] == "BF16":  # the upper half of a float32
-        flat = (np.frombuffer(entry["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
-    elif entry["dtype"] in _DTYPES:
-        flat = np.frombuffer(entry["data"], _DTYPES[entry["dtype"]])
-    else:
+    if entry["dtype"] not in _DTYPES:
         raise ValueError(f"{name!r} is {entry['dtype']}, which minigrad does not have")
-    return flat.reshape(entry["shape"])
+    return np.frombuffer(entry["data"], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
 
 
 def _what_it_is(start: bytes) -> str:

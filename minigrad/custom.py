@@ -8,6 +8,7 @@ it cannot see for itself. One derivative rule is enough, as the two modes are tr
 
 from __future__ import annotations
 
+import importlib
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -22,7 +23,7 @@ from minigrad.core import tree
 from minigrad.core.dispatch import apply
 from minigrad.core.errors import DTypeError, ShapeError
 from minigrad.core.primitive import OUTPUT, PRIMITIVES, Primitive, Settings
-from minigrad.core.spec import Array, DType, Shape, Spec, broadcast_shapes, is_float
+from minigrad.core.spec import Array, DType, Shape, Spec, broadcast_shapes, float32, is_float
 from minigrad.ops.elementwise import converted
 from minigrad.ops.linear import all_mapped, filled, pad_axes, stretched, unbroadcast
 
@@ -80,23 +81,27 @@ class _Custom(Primitive):
         """The operands as the kernel wants them, and the shape that it must then return."""
         return arrays, shape
 
-    def guarded(self, kernel: Function) -> Function:
+    def guarded(self, kernel: Function, library: str = "numpy") -> Function:
         """The kernel gets copies and its result is copied, so it may do as it likes with both."""
         if not callable(kernel):
             raise TypeError(f"a kernel is a function of arrays, not a {type(kernel).__name__}")
 
         def value(*arrays: Array, **settings: Any) -> Array:
-            spec = self._spec(*map(Spec.of, arrays), **settings)
+            xp, spec = (
+                importlib.import_module(library),
+                self._spec(*map(Spec.of, arrays), **settings),
+            )
             operands, shape = self.for_kernel(arrays, spec.shape)
-            result = kernel(*(np.array(x, order="C") for x in operands), **settings)
+            result = kernel(*(xp.array(x, order="C") for x in operands), **settings)
             if result is None:
                 raise TypeError(f"the kernel of {self.name} must return its result, not None")
-            result = np.asarray(result)
+            result = xp.asarray(result)
             if result.shape != shape:
                 raise ShapeError(
                     f"the kernel of {self.name} returned shape {result.shape}, where {shape} is due"
                 )
-            if not np.can_cast(result.dtype, spec.dtype, "same_kind"):
+            due = float32 if is_float(spec.dtype) else spec.dtype
+            if not np.can_cast(result.dtype, due, "same_kind"):
                 raise DTypeError(
                     f"the kernel of {self.name} returned {result.dtype}, where {spec.dtype} is "
                     "due: declare the result's type with dtype="
@@ -265,7 +270,7 @@ def primitive(
     With several operands, give a list of derivative rules: one each, or None for no derivative.
     All rules get the settings, and a derivative rule may ask for `result` too. The result has
     `dtype`, or else that of the first floating-point operand. `kernels={"fast": ...}` gives a
-    backend a kernel of its own.
+    backend a kernel of its own; the one for "cuda" takes and returns CuPy arrays.
     """
     if not isinstance(name, str) or not name.isidentifier():
         raise ValueError(f"a primitive's name must be a word such as 'softplus', not {name!r}")
@@ -284,5 +289,5 @@ def primitive(
     for backend, own in (kernels or {}).items():
         if backend not in ("fast", "cuda"):
             raise ValueError(f"{name}: kernels are for 'fast' or 'cuda', not for {backend!r}")
-        made.kernels[backend] = made.guarded(own)
+        made.kernels[backend] = made.guarded(own, "cupy" if backend == "cuda" else "numpy")
     return made

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import ml_dtypes
 import numpy as np
 
 from minigrad.api.arguments import check_tensor
@@ -155,7 +156,7 @@ def _compare(name: str, given: Any, expected: Any, tolerance: float | None) -> _
         errors = difference / np.maximum(np.maximum(abs(a), abs(b)), FLOOR)
     errors = np.where(np.isnan(errors), math.inf, errors)
     error, largest = float(errors.max(initial=0)), abs(b[np.isfinite(b)]).max(initial=0)
-    is_rounding = difference <= ROUNDING_STEPS * float(np.finfo(dtype).eps) * largest
+    is_rounding = difference <= ROUNDING_STEPS * float(ml_dtypes.finfo(dtype).eps) * largest
     is_off = (errors > tolerance) & ~is_rounding
     if is_off.any():
         at = np.unravel_index(np.where(is_off, errors, 0).argmax(), a.shape)

@@ -10,6 +10,7 @@ import atexit
 import math
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from minigrad.backends.base import Backend, Observer
+from minigrad.backends.base import Backend, Observer, cuda_backend, uses_card
 from minigrad.backends.choose import using
 from minigrad.compiler.ir import Equation, Group, Var
 from minigrad.compiler.plan import Executable, describe
@@ -140,15 +141,21 @@ class _Timer(Observer):
         super().__init__(observed)
 
     def run(self, primitive: Primitive, arrays: Sequence[Array], settings: Settings) -> Array:
-        started = time.perf_counter()
-        result = self.observed.run(primitive, arrays, settings)
-        seconds = time.perf_counter() - started
-        if not primitive.is_view:
-            step = Equation(
-                primitive, [Var(Spec.of(x)) for x in arrays], settings, Var(Spec.of(result))
-            )
-            for profile in self.profiles:
-                profile._add(step, self.inner.server(primitive, arrays), seconds)
+        if primitive.is_view:
+            return self.observed.run(primitive, arrays, settings)
+        if uses_card(arrays, settings):  # the CPU does not wait for it, so the card keeps the time
+            spent: dict[int, float] = defaultdict(float)
+            result = cuda_backend().run(primitive, arrays, settings, spent)
+            server, seconds = "cuda", sum(spent.values())
+        else:
+            started = time.perf_counter()
+            result = self.observed.run(primitive, arrays, settings)
+            seconds = time.perf_counter() - started
+            server = self.inner.server(primitive, arrays)
+        inputs = [Var(Spec.of(x)) for x in arrays]
+        step = Equation(primitive, inputs, settings, Var(Spec.of(result)))
+        for profile in self.profiles:
+            profile._add(step, server, seconds)
         return result
 
     def execute(self, executable: Executable, arrays: Sequence[Array]) -> list[Array]:

@@ -14,7 +14,7 @@ from minigrad.api.views import ViewCell
 from minigrad.core.cell import Cell, Shared
 from minigrad.core.handle import Handle, wrap
 from minigrad.core.layout import Layout
-from minigrad.core.spec import Array, DType, float32, float64, int64
+from minigrad.core.spec import Array, DType, float32, float64, int64, is_float
 from minigrad.core.state import state
 from minigrad.ops.linear import broadcast
 
@@ -47,7 +47,7 @@ def tensor(
             else array.dtype.newbyteorder("=")
         )
     dtype = as_dtype(dtype)
-    if dtype.kind in "iu" and array.dtype.kind == "f" and not np.isfinite(array).all():
+    if dtype.kind in "iu" and is_float(array.dtype) and not np.isfinite(array).all():
         raise ValueError(f"NaN and infinity cannot be converted to {dtype}")
     if dtype.kind in "iu" and dtype != array.dtype and array.size and not hasattr(data, "dtype"):
         for extreme in (array.min(), array.max()):

@@ -22,7 +22,16 @@ from minigrad.compiler.composite import composite
 from minigrad.core.batch import Batch
 from minigrad.core.errors import DTypeError, ShapeError, TraceError
 from minigrad.core.handle import Handle, wrap
-from minigrad.core.spec import DType, Shape, broadcast_shapes, float32, float64, int64, is_float
+from minigrad.core.spec import (
+    DType,
+    Shape,
+    bfloat16,
+    broadcast_shapes,
+    float32,
+    float64,
+    int64,
+    is_float,
+)
 from minigrad.core.state import state
 from minigrad.ops import special
 from minigrad.ops.indexing import check_index
@@ -118,9 +127,9 @@ def _float_dtype(name: str, dtype: Any) -> DType:
 def uniform(key: Tensor, shape: Shape, dtype: DType, device: str | None) -> Tensor:
     """Numbers in [0, 1), or in [0, 2^63) for int64."""
     drawn = dtype if dtype in (int64, float64) else float32
-    return special.random(
-        key, shape=shape, dtype=drawn, device=str(arguments.device(device or "cpu"))
-    ).to(dtype)
+    where = str(arguments.device(device or "cpu"))
+    u = special.random(key.to(where), shape=shape, dtype=drawn, device=where)
+    return ((u * 256).floor() / 256 if dtype == bfloat16 else u).to(dtype)  # never rounded up to 1
 
 
 @composite

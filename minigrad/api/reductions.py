@@ -16,11 +16,11 @@ from minigrad.api.arguments import (
     numpy_keywords,
 )
 from minigrad.api.indexing import take_along
-from minigrad.compiler.composite import composite
+from minigrad.compiler.composite import composite, in_float32
 from minigrad.core.errors import warn
 from minigrad.core.handle import Handle
 from minigrad.core.primitive import Primitive
-from minigrad.core.spec import Shape, Spec, bool_, int64, is_float, uint8
+from minigrad.core.spec import Shape, Spec, bfloat16, bool_, int64, is_float, uint8
 from minigrad.ops import linear, special
 from minigrad.ops.elementwise import converted, stop_gradient
 from minigrad.ops.linear import along, filled, reduced, reshape, reshaped
@@ -70,6 +70,8 @@ def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = 
 def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The average along `dim`, or of everything."""
     x = floating("mean", input if dtype is None else input.to(dtype))
+    if x.dtype == bfloat16:  # it cannot even hold the count
+        return mean(x.float(), dim, keepdim).to(bfloat16)
     return _reduce(linear.sum_, x, dim, keepdim) / _count(x, dim)
 
 
@@ -77,6 +79,8 @@ def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any =
 def prod(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The product along `dim`, or of everything."""
     x = _widened("prod", input, dtype).clone()
+    if x.dtype == bfloat16:
+        return prod(x.float(), dim, keepdim).to(bfloat16)
     axes = axes_of(dim, x.ndim)
     for axis in axes:  # multiply halves together: the product rule then copes with zeros
         while (n := x.shape[axis]) != 1:
@@ -102,6 +106,8 @@ def var(
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     x = floating("var", input)
+    if x.dtype == bfloat16:
+        return var(x.float(), dim, unbiased, keepdim, correction=correction).to(bfloat16)
     if correction is None:
         correction = 1 if unbiased or unbiased is None else 0
     elif unbiased is not None:
@@ -236,6 +242,7 @@ def _peak(x: Tensor, axes: Shape) -> Tensor:
 
 
 @composite
+@in_float32
 def _logsumexp(x: Tensor, *, axes: Shape) -> Tensor:
     peak = _peak(x, axes)
     peak = peak.masked_fill(peak.isinf(), 0)
@@ -243,12 +250,14 @@ def _logsumexp(x: Tensor, *, axes: Shape) -> Tensor:
 
 
 @composite
+@in_float32
 def _softmax(x: Tensor, *, axes: Shape) -> Tensor:
     e = (x - _peak(x, axes)).exp()
     return e * (1 / sum(e, axes, True))
 
 
 @composite
+@in_float32
 def _log_softmax(x: Tensor, *, axes: Shape) -> Tensor:
     z = x - _peak(x, axes)
     return z - sum(z.exp(), axes, True).log()

@@ -180,6 +180,10 @@ class Tensor(Handle):
         """This tensor as float64."""
         return self.to(spec.float64)
 
+    def bfloat16(self) -> Tensor:
+        """This tensor as bfloat16: half the memory of float32, and about three digits."""
+        return self.to(spec.bfloat16)
+
     def long(self) -> Tensor:
         """This tensor as int64."""
         return self.to(spec.int64)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from minigrad.core.primitive import Primitive, Settings
 from minigrad.core.spec import Array, device_of
 
 if TYPE_CHECKING:
+    from minigrad.backends.cuda.backend import Cuda
     from minigrad.compiler.plan import Executable, Plan
 
 
@@ -48,9 +50,20 @@ class Backend:
 
     def place(self, array: Array, device: str) -> Array:
         """The array on `device`."""
-        if device_of(array) != device:
-            raise RuntimeError("this build of minigrad runs on the CPU only: use device='cpu'")
-        return array
+        return array if device_of(array) == device else cuda_backend().place(array, device)
+
+
+def uses_card(arrays: Sequence[Array], settings: Settings) -> bool:
+    """Whether an operation reads from the GPU, or is a copy to it."""
+    return any(x.device == "cuda" for x in arrays) or settings.get("device") == "cuda"
+
+
+@functools.cache
+def cuda_backend() -> Cuda:
+    """Where the CPU backends hand over whatever is on a GPU. It is loaded when first needed."""
+    from minigrad.backends.cuda.backend import Cuda
+
+    return Cuda()
 
 
 class Observer(Backend):

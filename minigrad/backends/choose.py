@@ -52,7 +52,7 @@ def _explain(error: ImportError) -> str:
     if not (root / "setup.py").exists():
         return (
             f"minigrad was installed without its compiled module ({error}). Install a C compiler "
-            "(gcc, clang or MSVC), then install minigrad again with `pip install --force-reinstall`."
+            "(gcc, clang or MSVC), then install minigrad again with pip's --force-reinstall."
         )
     installed = [
         Path(str(d.locate_file(""))).resolve()
@@ -71,15 +71,20 @@ _REFERENCE = Reference()
 
 def backends() -> Report:
     """For each backend: whether it is ready and how it is set up, or why not and what to do."""
-    fast = _load_fast()
+    from minigrad.backends.cuda import driver
+
+    fast, no_card = _load_fast(), driver.why_not()
     return Report(
         reference=Status(True, "NumPy"),
         fast=Status(False, fast) if isinstance(fast, str) else Status(True, str(fast)),
+        cuda=Status(False, no_card) if no_card else Status(True, driver.description()),
     )
 
 
 def backend_named(name: str) -> Backend:
     """The backend of that name, or an error that says why it cannot be had."""
+    if name == "cuda":
+        raise ValueError("the cuda backend goes with the tensors: move them with .to('cuda')")
     if name not in ("reference", "fast"):
         raise ValueError(f"there is no backend {name!r}: choose 'fast' or 'reference'")
     found = _REFERENCE if name == "reference" else _load_fast()
@@ -147,6 +152,7 @@ def choose_default() -> None:
     requested, fast = os.environ.get("MINIGRAD_BACKEND"), _load_fast()
     if not requested and isinstance(fast, str):
         warn(
-            f"minigrad runs on its slower reference backend: {fast} MINIGRAD_BACKEND=reference hides this."
+            f"minigrad runs on its slower reference backend: {fast} "
+            "MINIGRAD_BACKEND=reference hides this."
         )
     State.backend = backend_named(requested or ("reference" if isinstance(fast, str) else "fast"))

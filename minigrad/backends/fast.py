@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 import minigrad_fast
-from minigrad.backends.base import Backend
+from minigrad.backends.base import Backend, cuda_backend, uses_card
 from minigrad.backends.reference import Reference
 from minigrad.compiler.ir import Equation, Group, Var
 from minigrad.compiler.plan import Executable, Plan
 from minigrad.core.cell import Cell
 from minigrad.core.primitive import PRIMITIVES, Primitive, Settings
-from minigrad.core.spec import Array, Spec, bool_
+from minigrad.core.spec import Array, Spec, bfloat16, bool_
 from minigrad_fast import plan as native
 from minigrad_fast.elementwise import Elementwise
 from minigrad_fast.kernel import Kernel
@@ -54,7 +54,7 @@ class Fast(Backend):
 
     def run(self, primitive: Primitive, arrays: Sequence[Array], settings: Settings) -> Array:
         """One kernel. A view needs none, and a user's primitive brings its own."""
-        if primitive in self.native:
+        if primitive in self.native and settings.get("dtype") is not bfloat16:
             try:
                 return minigrad_fast.run(primitive.name, arrays, settings)
             except Unsupported:
@@ -65,7 +65,9 @@ class Fast(Backend):
         elif primitive.is_view:
             return primitive.value(*arrays, **settings)
         own = primitive.kernels.get(self.name)
-        return own(*arrays, **settings) if own else _REFERENCE.run(primitive, arrays, settings)
+        if own and not uses_card(arrays, settings):
+            return own(*arrays, **settings)
+        return _REFERENCE.run(primitive, arrays, settings)
 
     def server(self, primitive: Primitive, arrays: Sequence[Array]) -> str:
         """Anything without a kernel falls to the reference backend, and a profile says so."""
@@ -74,6 +76,8 @@ class Fast(Backend):
 
     def load(self, plan: Plan) -> Executable:
         """One kernel for each step, all run in a single call."""
+        if plan.uses_card:
+            return cuda_backend().load(plan, self)
         if any(place.dtype not in DTYPES for place in plan.places.values()):
             return _REFERENCE.load(plan)
         return _NativePlan(plan, self)

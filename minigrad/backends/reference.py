@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad.backends.base import Backend
+from minigrad.backends.base import Backend, cuda_backend, uses_card
 from minigrad.compiler.interpreter import Interpreter
 from minigrad.compiler.plan import Executable, Plan
 from minigrad.core.errors import ShapeError
 from minigrad.core.primitive import Primitive, Settings
-from minigrad.core.spec import Array, Spec, is_float
+from minigrad.core.spec import Array, Spec, bfloat16, float32, is_float
 
 
 class Reference(Backend):
@@ -23,6 +23,8 @@ class Reference(Backend):
         """Check the shapes, then call the primitive's `value`."""
         if primitive.is_view:
             return primitive.value(*arrays, **settings)
+        if uses_card(arrays, settings):
+            return cuda_backend().run(primitive, arrays, settings)
         spec = primitive.spec(*map(Spec.of, arrays), **settings)
         if (
             primitive.name in ("floor_div", "remainder")
@@ -30,8 +32,10 @@ class Reference(Backend):
             and not arrays[1].all()
         ):
             raise ZeroDivisionError("integer division by zero")
+        # bfloat16 is a way to store numbers: arithmetic is in float32, and is rounded once.
+        operands = [np.asarray(x, float32 if x.dtype == bfloat16 else None) for x in arrays]
         with np.errstate(all="ignore"):  # infinity and NaN are answers here, as in PyTorch
-            result = np.asarray(primitive.value(*map(np.asarray, arrays), **settings), spec.dtype)
+            result = np.asarray(primitive.value(*operands, **settings), spec.dtype)
         if result.shape != spec.shape:
             raise ShapeError(
                 f"{primitive.name} returned shape {result.shape}, but declares {spec.shape}"
@@ -40,4 +44,4 @@ class Reference(Backend):
 
     def load(self, plan: Plan) -> Executable:
         """Run the plan's steps one by one, in Python."""
-        return Interpreter(plan, self)
+        return cuda_backend().load(plan, self) if plan.uses_card else Interpreter(plan, self)

@@ -16,7 +16,7 @@ from minigrad.compiler.ir import Graph
 from minigrad.compiler.passes import lower
 from minigrad.compiler.staging import Staging
 from minigrad.core.handle import wrap
-from minigrad.core.spec import Spec
+from minigrad.core.spec import DType, Spec, bfloat16, float32, is_float
 from minigrad.core.state import TAPE_LEVEL, state
 
 if TYPE_CHECKING:
@@ -67,6 +67,24 @@ def composite(function: Function) -> Function:
         return tuple(results) if found.is_tuple else results[0]
 
     return cast(Function, call)
+
+
+def in_float32(function: Function) -> Function:
+    """For a composite whose steps would each lose digits in bfloat16: round once, at the end."""
+
+    @functools.wraps(function)
+    def call(*operands: Tensor | None, **settings: Any) -> Any:
+        if {x.dtype for x in operands if x is not None and is_float(x.dtype)} != {bfloat16}:
+            return function(*operands, **settings)
+        result = function(*_floats_as(float32, operands), **settings)
+        is_tuple = isinstance(result, tuple)
+        return _floats_as(bfloat16, result) if is_tuple else result.to(bfloat16)
+
+    return cast(Function, call)
+
+
+def _floats_as(dtype: DType, tensors: Sequence[Tensor | None]) -> tuple[Tensor | None, ...]:
+    return tuple(x.to(dtype) if x is not None and is_float(x.dtype) else x for x in tensors)
 
 
 class _Specialised:

@@ -39,6 +39,7 @@ class Plan:
     places: dict[Var, Place]
     constants: list[Array]
     arena: int  # bytes for all temporaries together
+    source: Graph  # what was planned, for a backend that shares it out among devices
     in_place: set[int] = field(default_factory=set)  # updates that may overwrite their input
 
     @property
@@ -46,6 +47,11 @@ class Plan:
         """The bytes that a run needs beyond its inputs."""
         outputs = enumerate(self.graph.outputs)
         return self.arena + sum(y.spec.nbytes for j, y in outputs if j not in self.in_place)
+
+    @property
+    def uses_card(self) -> bool:
+        """Whether any of its values is on a GPU."""
+        return any(x.device == "cuda" for x in self.places)
 
     def live_bytes(self) -> list[int]:
         """The bytes of temporaries and results that are in use during each step."""

@@ -6,23 +6,25 @@ import math
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
+import ml_dtypes
 import numpy as np
 
 from minigrad.core.errors import ShapeError
 
-Array: TypeAlias = Any  # a NumPy array, or a CuPy array on a GPU
+Array: TypeAlias = Any  # a NumPy array, or the cuda backend's `DeviceArray`
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
+bfloat16: DType = np.dtype(ml_dtypes.bfloat16)  # the upper half of a float32
 int64: DType = np.dtype("int64")
 int32: DType = np.dtype("int32")
 uint8: DType = np.dtype("uint8")
 bool_: DType = np.dtype("bool")
 
 # When two dtypes meet, the higher rank wins.
-RANK: dict[DType, int] = {bool_: 0, uint8: 1, int32: 2, int64: 3, float32: 5, float64: 6}
+RANK = {d: k for k, d in enumerate((bool_, uint8, int32, int64, bfloat16, float32, float64))}
 
 
 def is_float(dtype: DType) -> bool:

@@ -21,7 +21,7 @@ from minigrad.api.tensor import Tensor
 from minigrad.compiler.watch import MISSING, watch
 from minigrad.core.errors import DTypeError
 from minigrad.core.grad_mode import no_grad
-from minigrad.core.spec import float32, float64
+from minigrad.core.spec import bfloat16, float32, float64
 from minigrad.core.state import state
 from minigrad.nn.diagnostics import REGISTRIES, NeedsInit, name_layer, warn_of_plain_lists
 from minigrad.nn.parameter import Parameter
@@ -382,6 +382,10 @@ class Module:
     def double(self: Self) -> Self:
         """Convert the weights to float64."""
         return self.to(float64)
+
+    def bfloat16(self: Self) -> Self:
+        """Convert the weights to bfloat16."""
+        return self.to(bfloat16)
 
     def cpu(self: Self) -> Self:
         """Move to the CPU."""

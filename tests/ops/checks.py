@@ -69,6 +69,11 @@ def assert_same(got, want, arrays, tolerance=None):
         assert np.abs(a - b).max(initial=0) <= allowed * scale, note
 
 
+def on_reference(function, arrays):
+    with mg.backend("reference"):
+        return function(*map(mg.tensor, arrays))
+
+
 def with_gradients(function, draw):
     """The function that also returns the gradients of its float operands, by `backward()`."""
     seed = int(draw.rng.integers(2**32))
@@ -78,7 +83,7 @@ def with_gradients(function, draw):
         y = function(*leaves)
         if not y.requires_grad:
             return [y]
-        y.backward(mg.tensor(np.random.default_rng(seed).normal(size=y.shape), dtype=y.dtype))
+        y.backward(mg.tensor(np.random.default_rng(seed).normal(size=y.shape), y.dtype, y.device))
         return [y.detach(), *(x.grad for x in leaves if x.grad is not None)]
 
     return both

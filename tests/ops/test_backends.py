@@ -15,17 +15,13 @@ from tests.ops.checks import (
     for_each,
     instruction_sets,
     laid_out,
+    on_reference,
     scrambled,
     tensors,
     threads,
     with_gradients,
 )
 from tests.ops.table import OPS
-
-
-def on_reference(function, arrays):
-    with mg.backend("reference"):
-        return function(*(mg.tensor(array) for array in arrays))
 
 
 def test_the_table_reaches_every_primitive():

@@ -7,6 +7,7 @@ Writing the kernels needs no card and no CuPy:
     formulas.py   a fused group as a kernel
     steps.py      each step of a plan as launches; products.py has matmul and convolution
     phases.py     which equations of a program belong to the CPU, and which to the card
+    listing.py    the launches as text, for `mg.cuda.source`
 
 Running them does:
 

@@ -22,9 +22,9 @@ _ANY_ALGORITHM = -1
 
 
 class Precision:
-    """Whether float32 products may round their operands to TF32."""
+    """Unless it is "highest", float32 products may round their operands to TF32."""
 
-    tf32 = False
+    name = "highest"
 
 
 def _check(status: int) -> None:
@@ -65,7 +65,7 @@ class Blas:
         kind, (count, m, n, k) = _DATA_TYPES[gemm.dtype.name], gemm.sizes
         number = c_double if gemm.dtype.itemsize == 8 else c_float
         compute = _COMPUTE_64F if number is c_double else _COMPUTE_32F
-        if Precision.tf32 and gemm.dtype.itemsize == 4:
+        if Precision.name != "highest" and gemm.dtype.itemsize == 4:
             compute = _COMPUTE_32F_FAST_TF32
         status = self.library.cublasGemmStridedBatchedEx(
             self.handle, gemm.b.transposed, gemm.a.transposed, n, m, k, byref(number(1)),

@@ -59,6 +59,16 @@ def why_not() -> str | None:
     return None
 
 
+def description() -> str:
+    """The card and CuPy's version. Asking takes none of the card's memory."""
+    return f"{card_name()}, CuPy {_cupy().__version__}"
+
+
+def card_name() -> str:
+    """As the driver gives it."""
+    return str(_cupy().cuda.runtime.getDeviceProperties(0)["name"].decode())
+
+
 @functools.cache
 def card() -> Card:
     """The one card, or an error that says why there is none."""
@@ -74,7 +84,6 @@ class Card:
         self.cupy = _cupy()
         self.cuda, self.runtime = self.cupy.cuda, self.cupy.cuda.runtime
         self.stream, self.pool = self.cuda.Stream.null, self.cupy.get_default_memory_pool()
-        self.name: str = self.runtime.getDeviceProperties(0)["name"].decode()
         self.lock = threading.RLock()  # for whoever uses the fault record, cuBLAS or a graph
         self._functions: dict[tuple[bool, str], Any] = {}
 
@@ -139,7 +148,7 @@ class Card:
         return [self._functions[wide, kernel.text] for kernel in kernels]
 
     def wait_for_verdict(self) -> tuple[int, int]:
-        """The code of the check that failed, or 0, and its value. Later work need not have ended."""
+        """The code of the check that failed, or 0, and its value. Later work may go on."""
         outcome = self.outcome
         for _ in range(2000):
             if outcome[0]:

@@ -98,7 +98,7 @@ class Replay:
         self.addresses: list[int] = []  # of the steady inputs, as the graph has them
         self.copies: dict[int, DeviceArray] = {}  # where the graph reads the others
         self.last_moved: dict[int, int] = {}
-        self.count, self.tf32 = 0, False
+        self.count, self.precision = 0, Precision.name
         self.graph: Any = None
 
     def _arrange(self, listed: Sequence[Launch]) -> None:
@@ -138,7 +138,7 @@ class Replay:
             for j in range(len(self.launches.outputs))
         ]
         self.graph = self._capture([*slots, self.arena.ptr])
-        self.addresses, self.tf32 = [at[i] for i in self.steady], Precision.tf32
+        self.addresses, self.precision = [at[i] for i in self.steady], Precision.name
 
     def _capture(self, slots: list[int]) -> Any:
         first, *others = streams = _streams()
@@ -175,7 +175,7 @@ class Replay:
         with card.lock:
             self.count += 1
             addresses = [arrays[i].pointer for i in self.steady]
-            if addresses != self.addresses or self.tf32 != Precision.tf32 or self.graph is None:
+            if addresses != self.addresses or self.precision != Precision.name or not self.graph:
                 self._record(arrays)
             numbers = b"".join([arrays[i].tobytes().ljust(8, b"\0") for i in self.numbers])
             if numbers != self.uploaded:

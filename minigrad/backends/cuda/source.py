@@ -48,7 +48,7 @@ def sum_type(dtype: DType) -> str:
 
 @functools.cache
 def preamble(wide: bool) -> str:
-    """What every kernel can use. Positions are 64 bits `wide` only if need be, as that is slower."""
+    """What every kernel can use. Positions are 64 bits `wide` only if need be: it is slower."""
     texts = [(KERNELS / f"{name}.cuh").read_text("utf-8") for name in HEADERS]
     return "\n".join([f"typedef {'long long' if wide else 'int'} Index;\n", *texts])
 

@@ -37,7 +37,7 @@ def plan_buffers(graph: Graph) -> Plan:
     arena = _pack(
         [b for b in dict.fromkeys(p.buffer for p in places.values()) if b.kind == "temporary"]
     )
-    return Plan(kernels, places, placer.constants, arena, _in_place_updates(kernels, places))
+    return Plan(kernels, places, placer.constants, arena, graph, _in_place_updates(kernels, places))
 
 
 class _Placer:

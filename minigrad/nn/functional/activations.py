@@ -8,7 +8,7 @@ from typing import Any
 from minigrad.api.arguments import check_tensor, floating
 from minigrad.api.tensor import Tensor
 from minigrad.api.views import assign
-from minigrad.compiler.composite import composite
+from minigrad.compiler.composite import composite, in_float32
 from minigrad.core.errors import warn
 
 
@@ -55,6 +55,7 @@ def sigmoid(input: Tensor) -> Tensor:
 
 
 @composite
+@in_float32
 def _silu(x: Tensor) -> Tensor:
     return x * floating("silu", x).sigmoid()
 
@@ -66,6 +67,7 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
 
 
 @composite
+@in_float32
 def _gelu(x: Tensor, *, approximate: str) -> Tensor:
     half = floating("gelu", x) * 0.5
     if approximate == "tanh":
@@ -87,6 +89,7 @@ def log_one_plus_exp(x: Tensor) -> Tensor:
 
 
 @composite
+@in_float32
 def _softplus(x: Tensor, *, beta: float, threshold: float) -> Tensor:
     z = floating("softplus", x) * beta
     return x.where(z > threshold, log_one_plus_exp(z) / beta)

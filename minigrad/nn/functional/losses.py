@@ -7,7 +7,7 @@ from __future__ import annotations
 from minigrad.api.arguments import check_tensor
 from minigrad.api.creation import arange
 from minigrad.api.tensor import Tensor
-from minigrad.compiler.composite import composite
+from minigrad.compiler.composite import composite, in_float32
 from minigrad.core.errors import DTypeError, ShapeError, warn
 from minigrad.core.spec import Shape
 from minigrad.nn.functional.activations import log_one_plus_exp
@@ -45,6 +45,7 @@ def _classes(name: str, x: Tensor, weight: Tensor | None) -> tuple[int, Shape]:
 
 
 @composite
+@in_float32
 def _nll_loss(
     log_p: Tensor,
     labels: Tensor,
@@ -97,6 +98,7 @@ def nll_loss(
 
 
 @composite
+@in_float32
 def _cross_entropy(
     x: Tensor,
     target: Tensor,
@@ -164,6 +166,7 @@ def _warn_of_broadcasting(name: str, input: Tensor, target: Tensor) -> None:
 
 
 @composite
+@in_float32
 def _mse_loss(x: Tensor, y: Tensor, *, reduction: str) -> Tensor:
     return _reduced((x - y).square(), reduction)
 
@@ -175,6 +178,7 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
 
 
 @composite
+@in_float32
 def _l1_loss(x: Tensor, y: Tensor, *, reduction: str, beta: float = 0) -> Tensor:
     if not beta >= 0:
         raise ValueError(f"smooth_l1_loss needs beta >= 0, not {beta}")
@@ -230,6 +234,7 @@ def _floored_log(p: Tensor) -> Tensor:
 
 
 @composite
+@in_float32
 def _binary_cross_entropy(p: Tensor, y: Tensor, weight: Tensor | None, *, reduction: str) -> Tensor:
     _check_binary("binary_cross_entropy", p, y)
     # A bad value becomes an index out of range, a check that also works inside a compiled step.
@@ -259,6 +264,7 @@ def binary_cross_entropy(
 
 
 @composite
+@in_float32
 def _binary_cross_entropy_with_logits(
     x: Tensor, y: Tensor, weight: Tensor | None, pos_weight: Tensor | None, *, reduction: str
 ) -> Tensor:

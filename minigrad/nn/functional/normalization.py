@@ -14,7 +14,7 @@ import numpy as np
 from minigrad.api.arguments import check_tensor, shape_of
 from minigrad.api.tensor import Tensor
 from minigrad.api.views import assign
-from minigrad.compiler.composite import composite
+from minigrad.compiler.composite import composite, in_float32
 from minigrad.core.errors import ShapeError
 from minigrad.core.spec import Shape
 from minigrad.nn.functional.checks import check_floats, check_shape, optional
@@ -41,6 +41,7 @@ def _last_axes(name: str, x: Tensor, shape: Shape, w: Tensor | None, b: Tensor |
 
 
 @composite
+@in_float32
 def _layer_norm(
     x: Tensor, w: Tensor | None, b: Tensor | None, *, shape: Shape, eps: float
 ) -> Tensor:
@@ -63,6 +64,7 @@ def layer_norm(
 
 
 @composite
+@in_float32
 def _rms_norm(x: Tensor, w: Tensor | None, *, shape: Shape, eps: float | None) -> Tensor:
     axes = _last_axes("rms_norm", x, shape, w, None)
     eps = float(np.finfo(x.dtype).eps) if eps is None else eps
@@ -91,6 +93,7 @@ def _columns(x: Tensor, **vectors: Tensor | None) -> list[Tensor | None]:
 
 
 @composite
+@in_float32
 def _frozen_batch_norm(
     x: Tensor, mean: Tensor, var: Tensor, w: Tensor | None, b: Tensor | None, *, eps: float
 ) -> Tensor:
@@ -100,6 +103,7 @@ def _frozen_batch_norm(
 
 
 @composite
+@in_float32
 def _batch_norm(
     x: Tensor,
     mean: Tensor | None,
