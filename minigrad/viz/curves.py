@@ -13,6 +13,7 @@ import numpy as np
 
 from minigrad.viz.arrays import Numbers, numbers
 from minigrad.viz.figures import axes, colour, lighten, plain
+from minigrad.viz.table import number
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -162,10 +163,17 @@ class LiveLoss:
         figure.savefig(image, format="png", dpi=figure.dpi, bbox_inches="tight")
         # The text never changes: nbval compares the first output sent with the last one stored.
         bundle = {"image/png": image.getvalue(), "text/plain": "<live loss curves>"}
+        options = {"raw": True, "metadata": {"image/png": {"alt": self._description()}}}
         if self._output is None:
-            self._output = sys.modules["IPython.display"].display(bundle, raw=True, display_id=True)
+            display = sys.modules["IPython.display"].display
+            self._output = display(bundle, display_id=True, **options)
         else:
-            self._output.update(bundle, raw=True)
+            self._output.update(bundle, **options)
+
+    def _description(self) -> str:
+        curves = {name: list(curve.values()) for name, curve in self.history.items()}
+        ends = (f"{name} goes from {number(v[0])} to {number(v[-1])}" for name, v in curves.items())
+        return f"Training curves: {', and '.join(ends)}."
 
     def __enter__(self) -> LiveLoss:
         return self

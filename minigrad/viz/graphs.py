@@ -64,8 +64,8 @@ def _summary(reader: Reader, kept: int) -> Diagram:
     counts = Counter(map(reader.operation, reader.nodes[:hidden])).most_common()
     if len(counts) > MOST_COUNTED:
         counts[MOST_COUNTED - 1 :] = [("others", sum(n for _, n in counts[MOST_COUNTED - 1 :]))]
-    width = len(f"{hidden:,}")
-    lines = tuple(f"{n:>{width},} {shortened(operation)}" for operation, n in counts)
+    width, blank = max(len(f"{n:,}") for _, n in counts), "\xa0"  # a browser drops plain spaces
+    lines = tuple(f"{n:{blank}>{width},} {shortened(operation)}" for operation, n in counts)
     index = {node: i for i, node in enumerate(reader.nodes[hidden:], start=1)}
     arrows = dict.fromkeys(
         Arrow(index.get(parent, 0), i)

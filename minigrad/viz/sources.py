@@ -21,12 +21,13 @@ _ROOT = Path(__file__).resolve().parents[2]
 _TOKENS = re.compile(
     r"(?P<comment>#.*)"
     r"""|(?P<string>(?P<quote>"{3}|'{3})[\s\S]*?(?P=quote)|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
-    r"|(?P<keyword>\b(?:and|as|assert|break|cdef|cimport|class|continue|cpdef|ctypedef|def|del|elif"
-    r"|else|except|False|finally|for|from|if|import|in|is|lambda|noexcept|nogil|None|nonlocal|not"
-    r"|or|pass|raise|return|True|try|while|with|yield)\b)"
-    r"|(?P<name>(?:(?<=def )|(?<=class ))\w+)"
+    r"|(?P<keyword>\b(?:and|as|assert|break|cdef|cimport|class|const|continue|cpdef|ctypedef|def"
+    r"|del|elif|else|except|False|finally|for|from|if|import|in|inline|is|lambda|noexcept|nogil"
+    r"|None|nonlocal|not|or|pass|raise|return|True|try|while|with|yield)\b)"
     r"|(?P<number>\b\d[\d_.]*(?:e-?\d+)?)"
+    r"|(?P<name>\w+(?=[(:]))"
 )
+_DEFINING = re.compile(r" *(?:def |class |cp?def [\w *]*)")  # what stands before a new name
 _STYLES = {  # middle tones, which stand out from white and from black
     "comment": "color:#7c8591;font-style:italic",
     "string": "color:#2f9150",
@@ -60,6 +61,9 @@ class Source:
 def _coloured(code: str) -> str:
     parts, end = [], 0
     for match in _TOKENS.finditer(code):
+        line_start = code.rfind("\n", 0, match.start()) + 1
+        if match["name"] and not _DEFINING.fullmatch(code, line_start, match.start()):
+            continue
         parts.append(escape(code[end : match.start()]))
         parts.append(f'<span style="{_STYLES[str(match.lastgroup)]}">{escape(match[0])}</span>')
         end = match.end()

@@ -101,6 +101,17 @@ def test_one_function_of_a_cython_file(tmp_path):
         viz.source(path, name="sub")
 
 
+def test_colouring_marks_the_name_that_is_defined_and_not_its_type(tmp_path):
+    path = tmp_path / "k.pyx"
+    path.write_text(
+        "cdef inline float* first(const float* x):\n    cdef Row y = make(x)\n\n"
+        "cdef class Row:\n    def size(self, n: int):\n        return len(self)\n"
+    )
+    page = viz.source(path)._repr_html_()
+    assert re.findall(r"#2f81dd[^>]*>(\w+)", page) == ["first", "Row", "size"]
+    assert re.findall(r"#a95fdb[^>]*>(\w+)", page)[:4] == ["cdef", "inline", "const", "cdef"]
+
+
 def test_source_says_what_it_cannot_show():
     with pytest.raises(ValueError, match="not a primitive"):
         viz.source("tan h")

@@ -135,7 +135,7 @@ def test_a_huge_graph_is_summarised():
     for _ in range(100_000):
         y = y + x
     picture = viz.graph(y)
-    assert boxes(picture)[0] == ["99,995 earlier nodes", "99,994 +", "     1 leaf"]
+    assert boxes(picture)[0] == ["99,995 earlier nodes", "99,994 +", "\xa0" * 5 + "1 leaf"]
     assert len(picture.svg) < 10_000
     with pytest.raises(ValueError, match="100,001"):
         viz.backward_steps(y)

@@ -67,6 +67,7 @@ def test_a_live_curve_stores_one_output_that_nbval_accepts(tmp_path):
     nbclient.execute(notebook)
     (with_block,), (bare,) = (cell.outputs for cell in notebook.cells)
     assert with_block.data["image/png"] == bare.data["image/png"]
+    assert bare.metadata["image/png"]["alt"] == "Training curves: loss goes from 0 to 8."
     nbformat.write(notebook, tmp_path / "live.ipynb")
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
