@@ -30,7 +30,9 @@
 #define LN2_LOW ((T)1.4286068203094172321e-6)
 
 INLINE V N(abs)(V x) { return from_bits(bits(x) & ~bits(splat((T)-0.0))); }
-INLINE V N(with_sign)(V size, V x) { return from_bits(bits(size) | (bits(x) & bits(splat((T)-0.0)))); }
+INLINE V N(with_sign)(V size, V x) {
+    return from_bits(bits(size) | (bits(x) & bits(splat((T)-0.0))));
+}
 INLINE V N(two_to)(I k) { return from_bits(((k + BIAS) & (2 * BIAS + 1)) * UNIT); }
 
 INLINE V N(round)(V x) {

@@ -44,14 +44,16 @@ typedef struct {
     /* w[i, j] += the sum over `units` and p < length of g[i * length + p] * x[offsets[j] + p].
      * `length` is a whole number of vectors, and `offsets` can be read 3 entries past k. */
     void (*correlate)(mg_size m, mg_size k, mg_size length, mg_size units, const void *g,
-                      mg_size g_unit, const void *x, mg_size x_unit, const mg_size *offsets, void *w);
+                      mg_size g_unit, const void *x, mg_size x_unit, const mg_size *offsets,
+                      void *w);
 
     /* Max pooling of 2 x 2 windows that tile `rows` pairs of rows: see pooling.pyx. */
     void (*pool)(void *y, const void *t, const void *x, mg_size rows, mg_size width);
     void (*unpool)(void *y, const void *g, const void *x, mg_size rows, mg_size width);
 
     /* h[t] = a[t - 1] * h[t - 1] + b[t] for t in 1 .. steps - 1, with rows `stride` apart. */
-    void (*scan)(void *h, const void *a, const void *b, mg_size steps, mg_size width, mg_size stride);
+    void (*scan)(void *h, const void *a, const void *b, mg_size steps, mg_size width,
+                 mg_size stride);
 } mg_loops;
 
 /* The float32 and float64 tables of "avx512", "avx2" or "baseline"; NULL if it cannot run here. */

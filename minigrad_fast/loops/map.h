@@ -66,7 +66,11 @@ static void N(scan)(void *h_data, const void *a_data, const void *b_data, mg_siz
         T *h = (T *)h_data + t * stride;
         const T *a = (const T *)a_data + (t - 1) * stride, *b = (const T *)b_data + t * stride;
         mg_size i = 0, n = width % W;
-        for (; i + W <= width; i += W) store(h + i, load(a + i) * load(h + i - stride) + load(b + i));
-        if (n) store_part(h + i, load_part(a + i, n) * load_part(h + i - stride, n) + load_part(b + i, n), n);
+        for (; i + W <= width; i += W)
+            store(h + i, load(a + i) * load(h + i - stride) + load(b + i));
+        if (n) {
+            V kept = load_part(a + i, n), previous = load_part(h + i - stride, n);
+            store_part(h + i, kept * previous + load_part(b + i, n), n);
+        }
     }
 }

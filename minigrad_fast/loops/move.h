@@ -5,7 +5,9 @@ INLINE void N(transpose)(T *y, mg_size y_stride, const T *x, mg_size x_stride, m
                          mg_size columns) {
     V v[W], next[W];
     UNROLL for (int i = 0; i < W; i++)
-        v[i] = i >= columns ? splat(0) : rows == W ? load(x + i * x_stride) : load_part(x + i * x_stride, rows);
+        v[i] = i >= columns ? splat(0)
+               : rows == W  ? load(x + i * x_stride)
+                            : load_part(x + i * x_stride, rows);
     UNROLL for (int round = 1; round < W; round *= 2) {
         UNROLL for (int i = 0; i < W / 2; i++) {
             next[2 * i] = SHUFFLE(v[i], v[i + W / 2], ZIP_LOW);
@@ -53,8 +55,11 @@ static void N(copy)(void *y_data, mg_size y_stride, const void *x_data, mg_size 
             for (mg_size r = 0; r < rows; r += W) {
                 T *to = y + r * y_stride + c;
                 const T *from = x + c * column_stride + r;
-                if (r + W <= rows && c < whole) N(transpose)(to, y_stride, from, column_stride, W, W);
-                else N(transpose)(to, y_stride, from, column_stride, rows - r < W ? rows - r : W, c < whole ? W : rest);
+                if (r + W <= rows && c < whole)
+                    N(transpose)(to, y_stride, from, column_stride, W, W);
+                else
+                    N(transpose)(to, y_stride, from, column_stride, rows - r < W ? rows - r : W,
+                                 c < whole ? W : rest);
             }
     } else {
         for (mg_size r = 0; r < rows; r++, y += y_stride, x += row_stride)

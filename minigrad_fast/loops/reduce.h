@@ -2,7 +2,9 @@
  * sum grows with the logarithm of its length, and the order of additions depends on it alone. */
 #define LEAF 32
 
-INLINE V N(neutral)(int how) { return splat(how == MG_SUM ? 0 : how == MG_MAX ? -INFINITY : INFINITY); }
+INLINE V N(neutral)(int how) {
+    return splat(how == MG_SUM ? 0 : how == MG_MAX ? -INFINITY : INFINITY);
+}
 
 INLINE V N(fetch)(const T *x, mg_size lanes) { return lanes == W ? load(x) : load_part(x, lanes); }
 
@@ -16,7 +18,8 @@ INLINE V N(leaf)(int how, const T *x, mg_size count, mg_size stride, mg_size lan
             chain[j] = N(combine)(how, chain[j], N(fetch)(x + (i + j) * stride, lanes));
     for (; i < count; i++) chain[0] = N(combine)(how, chain[0], N(fetch)(x + i * stride, lanes));
     if (count < 4) return chain[0];
-    return N(combine)(how, N(combine)(how, chain[0], chain[1]), N(combine)(how, chain[2], chain[3]));
+    return N(combine)(how, N(combine)(how, chain[0], chain[1]),
+                      N(combine)(how, chain[2], chain[3]));
 }
 
 static V N(fold)(int how, const T *x, mg_size count, mg_size stride, mg_size lanes) {
@@ -26,7 +29,8 @@ static V N(fold)(int how, const T *x, mg_size count, mg_size stride, mg_size lan
                           N(fold)(how, x + half * stride, count - half, stride, lanes));
     }
     if (how != MG_SUM) return N(leaf)(how, x, count, stride, lanes);
-    return lanes == W ? N(leaf)(MG_SUM, x, count, stride, W) : N(leaf)(MG_SUM, x, count, stride, lanes);
+    return lanes == W ? N(leaf)(MG_SUM, x, count, stride, W)
+                      : N(leaf)(MG_SUM, x, count, stride, lanes);
 }
 
 INLINE void N(rows)(const int how, T *y, const T *x, mg_size rows, mg_size columns) {
@@ -39,7 +43,8 @@ INLINE void N(rows)(const int how, T *y, const T *x, mg_size rows, mg_size colum
             V total = N(neutral)(how);
             if (rest) total = choose(N(first_lanes)(rest), load_part(row + count * W, rest), total);
             if (count && i < n)
-                total = N(combine)(how, total, count > LEAF ? N(fold)(how, row, count, W, W) : N(leaf)(how, row, count, W, W));
+                total = N(combine)(how, total, count > LEAF ? N(fold)(how, row, count, W, W)
+                                                            : N(leaf)(how, row, count, W, W));
             v[i] = total;
         }
         store_part(y + r, N(across)(how, v), n);

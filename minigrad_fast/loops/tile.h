@@ -9,12 +9,14 @@
 
 INLINE void N(tile)(const int rows, const int vectors, const int by_offsets, mg_size last_lanes,
                     mg_size k, const T *a, mg_size a_row, mg_size a_step, const T *b,
-                    mg_size b_stride, const mg_size *offsets, T *c, mg_size c_stride, int accumulate) {
+                    mg_size b_stride, const mg_size *offsets, T *c, mg_size c_stride,
+                    int accumulate) {
     V sum[8][TILE_VECTORS];
     UNROLL for (int i = 0; i < rows; i++)
         UNROLL for (int j = 0; j < vectors; j++) {
             sum[i][j] = splat(0);
-            if (!by_offsets && rows * vectors == 6 * TILE_VECTORS) PREFETCH(c + i * c_stride + j * W);
+            if (!by_offsets && rows * vectors == 6 * TILE_VECTORS)
+                PREFETCH(c + i * c_stride + j * W);
         }
     for (mg_size p = 0; p < k; p++, a += a_step) {
         const T *row = by_offsets ? b + offsets[p] : b + p * b_stride;
@@ -28,9 +30,13 @@ INLINE void N(tile)(const int rows, const int vectors, const int by_offsets, mg_
     UNROLL for (int i = 0; i < rows; i++)
         UNROLL for (int j = 0; j < vectors; j++) {
             T *to = c + i * c_stride + j * W;
-            if (by_offsets) store(to, sum[i][j]);
-            else if (j < vectors - 1 || last_lanes == W) store(to, accumulate ? sum[i][j] + load(to) : sum[i][j]);
-            else store_part(to, accumulate ? sum[i][j] + load_part(to, last_lanes) : sum[i][j], last_lanes);
+            if (by_offsets)
+                store(to, sum[i][j]);
+            else if (j < vectors - 1 || last_lanes == W)
+                store(to, accumulate ? sum[i][j] + load(to) : sum[i][j]);
+            else
+                store_part(to, accumulate ? sum[i][j] + load_part(to, last_lanes) : sum[i][j],
+                           last_lanes);
         }
 }
 
@@ -38,7 +44,8 @@ INLINE void N(tile)(const int rows, const int vectors, const int by_offsets, mg_
     case rows * 8 + vectors:                                                                       \
         if (vectors > TILE_VECTORS || rows > TILE_ROWS(vectors)) break;                            \
         if (offsets) N(tile)(rows, vectors, 1, W, k, a, a_row, 1, b, 0, offsets, c, c_stride, 0);  \
-        else N(tile)(rows, vectors, 0, last_lanes, k, a, a_row, a_step, b, b_stride, NULL, c, c_stride, accumulate); \
+        else N(tile)(rows, vectors, 0, last_lanes, k, a, a_row, a_step, b, b_stride, NULL, c,      \
+                     c_stride, accumulate);                                                        \
         break;
 #define TILE_CASES(v)                                                   \
     TILE_CASE(1, v) TILE_CASE(2, v) TILE_CASE(3, v) TILE_CASE(4, v)     \

@@ -80,11 +80,19 @@ INLINE void store_part(T *p, V v, mg_size n) { _mm512_mask_storeu_ps(p, (1u << n
 INLINE V load_part(const T *p, mg_size n) { return _mm512_maskz_loadu_pd((1u << n) - 1, p); }
 INLINE void store_part(T *p, V v, mg_size n) { _mm512_mask_storeu_pd(p, (1u << n) - 1, v); }
 #elif VECTOR_BYTES == 32 && BYTES == 4
-INLINE V load_part(const T *p, mg_size n) { return _mm256_maskload_ps(p, (__m256i)N(first_lanes)(n)); }
-INLINE void store_part(T *p, V v, mg_size n) { _mm256_maskstore_ps(p, (__m256i)N(first_lanes)(n), v); }
+INLINE V load_part(const T *p, mg_size n) {
+    return _mm256_maskload_ps(p, (__m256i)N(first_lanes)(n));
+}
+INLINE void store_part(T *p, V v, mg_size n) {
+    _mm256_maskstore_ps(p, (__m256i)N(first_lanes)(n), v);
+}
 #elif VECTOR_BYTES == 32
-INLINE V load_part(const T *p, mg_size n) { return _mm256_maskload_pd(p, (__m256i)N(first_lanes)(n)); }
-INLINE void store_part(T *p, V v, mg_size n) { _mm256_maskstore_pd(p, (__m256i)N(first_lanes)(n), v); }
+INLINE V load_part(const T *p, mg_size n) {
+    return _mm256_maskload_pd(p, (__m256i)N(first_lanes)(n));
+}
+INLINE void store_part(T *p, V v, mg_size n) {
+    _mm256_maskstore_pd(p, (__m256i)N(first_lanes)(n), v);
+}
 #else
 INLINE V load_part(const T *p, mg_size n) {
     T lanes[W];

@@ -18,13 +18,15 @@ INLINE void N(dots)(const int rows, mg_size taps, mg_size length, mg_size units,
 #if VECTOR_BYTES > 16
                 __asm__("" : "+v"(gradient));  /* or the compiler loads it again for each tap */
 #endif
-                UNROLL for (int j = 0; j < DOT_TAPS; j++) sum[i * DOT_TAPS + j] += gradient * pixels[j];
+                UNROLL for (int j = 0; j < DOT_TAPS; j++)
+                    sum[i * DOT_TAPS + j] += gradient * pixels[j];
             }
         }
     T totals[DOT_ROWS * DOT_TAPS + W];
     UNROLL for (int first = 0; first < rows * DOT_TAPS; first += W) {
         V v[W];
-        UNROLL for (int i = 0; i < W; i++) v[i] = first + i < rows * DOT_TAPS ? sum[first + i] : splat(0);
+        UNROLL for (int i = 0; i < W; i++)
+            v[i] = first + i < rows * DOT_TAPS ? sum[first + i] : splat(0);
         store(totals + first, N(across)(MG_SUM, v));
     }
     UNROLL for (int i = 0; i < rows; i++)
@@ -36,7 +38,8 @@ INLINE void N(dots)(const int rows, mg_size taps, mg_size length, mg_size units,
     case rows:                                                                                    \
         if (rows > DOT_ROWS) break;                                                               \
         for (mg_size j = 0; j < k; j += DOT_TAPS)                                                 \
-            N(dots)(rows, k - j, length, units, g, g_unit, (const T *)x, x_unit, offsets + j, w + j, k); \
+            N(dots)(rows, k - j, length, units, g, g_unit, (const T *)x, x_unit, offsets + j,     \
+                    w + j, k);                                                                    \
         break;
 
 static void N(correlate)(mg_size m, mg_size k, mg_size length, mg_size units, const void *g_data,
@@ -61,9 +64,12 @@ INLINE void N(cells)(V cell[4], const T *x, mg_size width, mg_size n) {
     }
 }
 
-INLINE I N(beats)(V challenger, V best) { return IS(challenger > best) | IS(challenger != challenger); }
+INLINE I N(beats)(V challenger, V best) {
+    return IS(challenger > best) | IS(challenger != challenger);
+}
 
-static void N(pool)(void *y_data, const void *t_data, const void *x_data, mg_size rows, mg_size width) {
+static void N(pool)(void *y_data, const void *t_data, const void *x_data, mg_size rows,
+                    mg_size width) {
     const mg_size half = width / 2;
     for (mg_size r = 0; r < rows; r++)
         for (mg_size c = 0; c < half; c += W) {
@@ -84,7 +90,8 @@ static void N(pool)(void *y_data, const void *t_data, const void *x_data, mg_siz
         }
 }
 
-static void N(unpool)(void *y_data, const void *g_data, const void *x_data, mg_size rows, mg_size width) {
+static void N(unpool)(void *y_data, const void *g_data, const void *x_data, mg_size rows,
+                      mg_size width) {
     const mg_size half = width / 2;
     for (mg_size r = 0; r < rows; r++)
         for (mg_size c = 0; c < half; c += W) {
@@ -103,8 +110,9 @@ static void N(unpool)(void *y_data, const void *g_data, const void *x_data, mg_s
             share[0] = left;
             UNROLL for (int row = 0; row < 2; row++) {
                 T *y = (T *)y_data + at + row * width;
-                store_part(y, SHUFFLE(share[2 * row], share[2 * row + 1], ZIP_LOW), 2 * n < W ? 2 * n : W);
-                if (2 * n > W) store_part(y + W, SHUFFLE(share[2 * row], share[2 * row + 1], ZIP_HIGH), 2 * n - W);
+                const V even = share[2 * row], odd = share[2 * row + 1];
+                store_part(y, SHUFFLE(even, odd, ZIP_LOW), 2 * n < W ? 2 * n : W);
+                if (2 * n > W) store_part(y + W, SHUFFLE(even, odd, ZIP_HIGH), 2 * n - W);
             }
         }
 }
