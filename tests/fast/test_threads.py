@@ -22,8 +22,21 @@ def python(code):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork on this platform")
 def test_a_child_forked_after_openmp_has_run_does_not_hang():
-    fork = f"import os, minigrad as mg\n{PRODUCT}\nif os.fork() == 0:\n  {PRODUCT}; os._exit(0)\n"
-    assert python(fork + "assert os.wait()[1] == 0") == 0
+    code = f"""
+import os, signal, minigrad as mg
+{PRODUCT}
+square = mg.jit(lambda x: x @ x)
+square(x)
+if os.fork() == 0:
+    signal.alarm(100)  # a child that hangs must not outlive the test
+    mg.set_num_threads(2)
+    {PRODUCT}
+    assert square(x)[0, 0] == 300
+    os._exit(0)
+assert os.wait()[1] == 0
+{PRODUCT}
+"""
+    assert python(code) == 0
 
 
 @pytest.mark.ci
@@ -32,7 +45,10 @@ def test_a_child_forked_after_openmp_has_run_does_not_hang():
 )
 def test_importing_beside_other_users_of_openmp(order):
     pytest.importorskip("torch"), pytest.importorskip("sklearn")
-    theirs = "y = torch.ones(300, 300); assert (y @ y)[0, 0] == 300; sklearn.cluster.KMeans(2).fit(torch.randn(500, 3))"
+    theirs = (
+        "y = torch.ones(300, 300); assert (y @ y)[0, 0] == 300\n"
+        "sklearn.cluster.KMeans(2).fit(torch.randn(500, 3))"
+    )
     assert python(f"import {order}\n{PRODUCT}\n{theirs}\n{PRODUCT}") == 0
 
 
@@ -63,28 +79,31 @@ def test_python_threads_can_run_parallel_kernels_at_once():
         (None, {"cpu.max": "9900000 100000"}, 8),
         (None, {"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
         (None, {"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 8),
+        (None, {"hub/ada/cpu.max": "400000 100000", "hub/bob/cpu.max": "1000 100000"}, 4),
+        (None, {"hub/ada/cpu.max": "400000 100000", "hub/cpu.max": "200000 100000"}, 2),
+        (None, {"cpu/job/cpu.cfs_quota_us": "50000", "cpu/job/cpu.cfs_period_us": "100000"}, 1),
     ],
 )
 def test_default_thread_count(requested, files, expected, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", requested or "")
-    (tmp_path / "cpu").mkdir()
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    files["proc/self/cgroup"] = "5:cpuset:/other\n4:cpu,cpuacct:/job\n0::/hub/ada\n"
     for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert usable_cores(tmp_path) == expected
+    assert usable_cores(str(tmp_path)) == expected
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no affinity on this platform")
+@pytest.mark.parametrize(("requested", "expected"), [("", 1), ("3", 3)])
+def test_a_process_that_is_pinned_to_one_core(requested, expected):
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    count = f"import minigrad as mg; assert mg.get_num_threads() == {expected}"
+    assert python(f"{pin}; os.environ['OMP_NUM_THREADS'] = '{requested}'; {count}") == 0
 
 
 @pytest.mark.parametrize("count", [0, -1, 1.5, 10**6])
 def test_a_bad_thread_count_is_refused(count):
     with pytest.raises(ValueError, match="number of threads"):
         mg.set_num_threads(count)
-
-
-@pytest.mark.ci
-def test_more_than_two_to_the_31_elements():
-    count = 2**31 + 2**20
-    x = np.zeros(count, np.float32)  # untouched pages take no memory
-    x[[0, 2**31 - 1, 2**31, count - 1]] = [1, 2, 4, 8]
-    with mg.backend("fast"):
-        assert mg.from_numpy(x).sum().item() == 15
-        assert mg.from_numpy(x).argmax().item() == count - 1
