@@ -14,6 +14,11 @@ cdef struct Instruction:
     Py_ssize_t* walk  # length and stride of each axis
 
 
+cdef void load(
+    Kernel kernel, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n,
+) noexcept nogil
+
+
 cdef class Elementwise(Kernel):
     cdef Instruction* instructions
     cdef Py_ssize_t length, size, row_length, block, granule
@@ -22,9 +27,6 @@ cdef class Elementwise(Kernel):
 
     cdef bint apply(
         self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch,
-    ) noexcept nogil
-    cdef void load(
-        self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n,
     ) noexcept nogil
 
 

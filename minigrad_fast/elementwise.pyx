@@ -32,6 +32,42 @@ cdef inline char* locate(
     return scratch + slot.offset if slot.port < 0 else data[slot.port] + bytes_before[slot.level]
 
 
+cdef void load(
+    Kernel kernel, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n,
+) noexcept nogil:
+    """Gather elements start .. start + n of a strided operand, a matrix at a time."""
+    cdef Py_ssize_t* inner = step.walk + 2 * (step.ndim - 2)
+    cdef Py_ssize_t height = inner[0]
+    cdef Py_ssize_t row_stride = inner[1]
+    cdef Py_ssize_t width = inner[2]
+    cdef Py_ssize_t stride = inner[3]
+    cdef Py_ssize_t row, column, rest, offset, rows, columns
+    cdef int axis
+    while n > 0:
+        rest, column = start // width, start % width
+        row = rest
+        if step.ndim > 2:
+            rest, row = rest // height, rest % height
+        offset = row * row_stride + column * stride
+        for axis in range(step.ndim - 3, -1, -1):
+            offset += rest % step.walk[2 * axis] * step.walk[2 * axis + 1]
+            rest //= step.walk[2 * axis]
+        rows, columns = 1, min(n, width - column)
+        if columns == width:
+            rows = min(n // width, height - row)
+        if step.port_type == kernel.type and kernel.itemsize > 1:
+            kernel.loops.copy(
+                y, columns, x + offset * kernel.itemsize, rows, columns, row_stride, stride
+            )
+        else:
+            convert(
+                y, kernel.type, x + offset * step.port_itemsize, step.port_type, rows, columns,
+                row_stride, stride,
+            )
+        y += rows * columns * kernel.itemsize
+        start, n = start + rows * columns, n - rows * columns
+
+
 @cython.final
 cdef class Elementwise(Kernel):
     """A formula over operands that broadcast to `shape`, computed in `dtype`.
@@ -128,7 +164,7 @@ cdef class Elementwise(Kernel):
                     continue
                 y = locate(&step.result, data, bytes_before, scratch)
                 if step.action == LOAD:
-                    self.load(step, y, data[step.port], first[step.result.level], n)
+                    load(self, step, y, data[step.port], first[step.result.level], n)
                     continue
                 a = locate(&step.operands[0], data, bytes_before, scratch)
                 if step.action == MAP:
@@ -148,41 +184,6 @@ cdef class Elementwise(Kernel):
                     self.loops.reduce_rows(MG_SUM if step.action == SUM else MG_MAX, y, a, n, width)
             start += count[FULL]
         return True
-
-    cdef void load(
-        self, Instruction* step, char* y, char* x, Py_ssize_t start, Py_ssize_t n,
-    ) noexcept nogil:
-        """Gather elements start .. start + n of a strided operand, a matrix at a time."""
-        cdef Py_ssize_t* inner = step.walk + 2 * (step.ndim - 2)
-        cdef Py_ssize_t height = inner[0]
-        cdef Py_ssize_t row_stride = inner[1]
-        cdef Py_ssize_t width = inner[2]
-        cdef Py_ssize_t stride = inner[3]
-        cdef Py_ssize_t row, column, rest, offset, rows, columns
-        cdef int axis
-        while n > 0:
-            rest, column = start // width, start % width
-            row = rest
-            if step.ndim > 2:
-                rest, row = rest // height, rest % height
-            offset = row * row_stride + column * stride
-            for axis in range(step.ndim - 3, -1, -1):
-                offset += rest % step.walk[2 * axis] * step.walk[2 * axis + 1]
-                rest //= step.walk[2 * axis]
-            rows, columns = 1, min(n, width - column)
-            if columns == width:
-                rows = min(n // width, height - row)
-            if step.port_type == self.type:
-                self.loops.copy(
-                    y, columns, x + offset * self.itemsize, rows, columns, row_stride, stride
-                )
-            else:
-                convert(
-                    y, self.type, x + offset * step.port_itemsize, step.port_type, rows, columns,
-                    row_stride, stride,
-                )
-            y += rows * columns * self.itemsize
-            start, n = start + rows * columns, n - rows * columns
 
 
 cdef class Head(Kernel):

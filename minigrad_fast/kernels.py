@@ -23,6 +23,7 @@ from minigrad_fast.scalars import OPERATIONS
 from minigrad_fast.sequences import AlongAxis, GatedScan
 
 COMPARISONS = {"eq", "ne", "lt", "le"}
+REDUCTIONS = ("sum", "amax", "amin")
 
 
 def arithmetic_for(dtypes: Sequence[Any]) -> Any:
@@ -56,7 +57,7 @@ def _concatenate(*parts: Operand, axis: int) -> Kernel:
 
 KERNELS: dict[str, Callable[..., Kernel]] = {
     **{name: functools.partial(_elementwise, name) for name in OPERATIONS if name != "nonzero"},
-    **{name: functools.partial(Reduce, name) for name in ("sum", "amax", "amin")},
+    **{name: functools.partial(Reduce, name) for name in REDUCTIONS},
     "matmul": Matmul,
     "conv": Convolution,
     "conv_input_grad": functools.partial(Convolution, backward=True),
@@ -78,6 +79,7 @@ KERNELS: dict[str, Callable[..., Kernel]] = {
 }
 FOLLOWS_STRIDES = {
     *OPERATIONS,
+    *REDUCTIONS,
     "matmul",
     "concatenate",
     "unslice",

@@ -112,6 +112,19 @@ def test_reductions_in_several_phases(name, axes):
     check(name, normal((300, 3, 601), np.float32), axes=axes)
 
 
+@pytest.mark.parametrize("dtype", [*DTYPES, np.int64, np.int32, np.uint8, np.bool_])
+def test_a_strided_reduction_gives_what_a_contiguous_one_does(dtype):
+    x = np.abs(normal((140, 3, 530), np.float32) * 50).astype(dtype)
+    views = [x.T, x[::-2, :, 1::3], np.broadcast_to(x[:, :1], x.shape), x[:1, :1, ::2], x[..., :2]]
+    for name in ["amax", "amin"] if dtype is np.bool_ else ["sum", "amax"]:
+        for view in views:
+            for axes in [(), (0,), (1,), (2,), (0, 2), (1, 2), (0, 1, 2)]:
+                found, expected = (
+                    minigrad_fast.run(name, [y], {"axes": axes}) for y in (view, view.copy())
+                )
+                assert found.tobytes() == expected.tobytes(), (name, view.strides, axes)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", ["exp", "log", "log1p", "tanh", "sigmoid", "erf", "sqrt"])
 def test_vector_functions_are_within_four_units_in_the_last_place(name, dtype):
