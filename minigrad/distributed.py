@@ -16,7 +16,6 @@ import numbers
 import os
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ def broadcast_parameters(module: Module) -> None:
     _meet("broadcast_parameters", tensors)
     for tensor in tensors:
         array = _as_array(tensor).copy()
-        _world.Bcast(array, root=0)
+        _world.Bcast(array.reshape(-1).view(np.uint8), root=0)  # as bytes: MPI has no bfloat16
         tensor.detach().copy_(mg.from_numpy(array))
 
 
@@ -117,7 +116,8 @@ def average_gradients(parameters: Iterable[Tensor], examples: int) -> None:
     *pieces, present = np.split(message, ends)
     for i, (p, piece) in enumerate(zip(trained, pieces, strict=True)):
         if p.grad is not None and weight > 0:
-            piece[:], present[i] = weight * _as_array(p.grad).ravel(), 1
+            piece[:], present[i] = _as_array(p.grad).ravel(), 1
+            piece *= weight
 
     _world.Allreduce(_mpi().IN_PLACE, message)  # g = Σ over ranks r of (n_r / n) g_r
 
@@ -242,13 +242,8 @@ def _mpi() -> Any:
     try:
         return importlib.import_module("mpi4py.MPI")
     except (ImportError, RuntimeError) as error:  # the second: mpi4py found no MPI library
-        root = Path(__file__).resolve().parents[1]
-        command = (
-            f'`python -m pip install -e "{root}[mpi]"`'
-            if (root / "pyproject.toml").exists()
-            else '`python -m pip install ".[mpi]"` in minigrad\'s source folder'
-        )
         raise ImportError(
-            f"mg.distributed needs mpi4py and an MPI library. Run {command}. If the machine has no "
-            "MPI, add it with `python -m pip install mpich`, or on Windows install Microsoft MPI."
+            "mg.distributed needs the extra `mpi`: run `python -m pip install mpi4py`. If the "
+            "machine has no MPI, add it with `python -m pip install mpich`, or on Windows install "
+            "Microsoft MPI."
         ) from error

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -90,17 +91,18 @@ def test_the_passes_are_traced_once_for_each_batch_shape(pair, backend):
 
 def test_missing_frozen_and_mixed_gradients(pair, backend):
     for rank in pair:
-        both, first, neither, precise, frozen = rank[backend]["gradients"]
+        both, first, neither, precise, half, frozen = rank[backend]["gradients"]
         assert both.dtype == mg.float32
         assert mg.equal(both, 1.25 * mg.arange(6.0).view(3, 2).T)
         assert mg.equal(first, mg.full((2, 3), 0.75))
         assert precise.item() == 1 + 2**-40
+        assert (half.dtype, half.item()) == (mg.bfloat16, 1.25)
         assert neither is None and frozen is None
 
 
 def test_buffers_of_every_dtype_are_broadcast(pair, backend):
     first, second = (rank[backend]["buffers"] for rank in pair)
-    for name in ("running_mean", "num_batches_tracked", "mask"):
+    for name in ("running_mean", "num_batches_tracked", "mask", "scale"):
         assert not mg.equal(second["before"][name], first["before"][name])
         assert mg.equal(second["after"][name], first["before"][name])
         assert mg.equal(first["after"][name], first["before"][name])
@@ -198,14 +200,18 @@ def test_mistakes_are_named(call, error, message):
         call(mg.nn.Linear(2, 2))
 
 
-def test_a_missing_extra_gives_the_command(monkeypatch, tmp_path):
+def test_a_missing_extra_gives_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "mpi4py.MPI", None)
-    with pytest.raises(ImportError) as checkout:
+    with pytest.raises(ImportError, match="python -m pip install mpi4py"):
         dist.init()
-    assert f'pip install -e "{ROOT.resolve()}[mpi]"' in str(checkout.value)
-    monkeypatch.setattr(dist, "__file__", str(tmp_path / "minigrad" / "distributed.py"))
-    with pytest.raises(ImportError, match=r'pip install "\.\[mpi\]"` in minigrad\'s source folder'):
-        dist.init()
+
+
+def test_the_script_in_the_docs_prints_the_same_on_two_ranks_as_alone():
+    page = (ROOT / "docs" / "distributed.md").read_text("utf-8")
+    (script,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    alone, pair = ([*map(float, launch("-c", script, ranks=n).stdout.split())] for n in (None, 2))
+    assert len(alone) == 4
+    assert pair == pytest.approx(alone, abs=1e-5)
 
 
 def test_a_missing_mpi_library_gives_the_command(tmp_path):

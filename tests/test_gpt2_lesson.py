@@ -66,5 +66,5 @@ def test_tokens_and_the_likeliest_text_agree(lesson, original, tokenizer):
 @pytest.mark.parametrize("package", ["huggingface_hub", "tokenizers"])
 def test_a_missing_extra_gives_the_command(monkeypatch, package):
     monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(ImportError, match=r'pip install -e "\.\[gpt2\]"'):
+    with pytest.raises(ImportError, match="%pip install huggingface_hub tokenizers"):
         run_lesson()

@@ -52,7 +52,9 @@ def odd_gradients(rank):
     precise, frozen = mg.tensor(1.0, mg.float64, requires_grad=True), mg.ones(2)
     loss = (both.T * mg.arange(6.0).view(3, 2)).sum() * (rank + 1) + precise * (1 + 2**-40)
     (loss + first.sum() if rank == 0 else loss).backward()
-    parameters = [both, first, neither, precise, frozen]
+    half = mg.tensor(1.0, mg.bfloat16, requires_grad=True)
+    (half * (rank + 1)).backward()
+    parameters = [both, first, neither, precise, half, frozen]
     dist.average_gradients(parameters, 3 if rank == 0 else 1)
     return [p.grad for p in parameters]
 
@@ -60,6 +62,7 @@ def odd_gradients(rank):
 def buffers(rank):
     norm = nn.BatchNorm1d(2)
     norm.register_buffer("mask", mg.tensor([[rank == 0, False], [True, rank == 1]]).T)
+    norm.register_buffer("scale", mg.tensor(rank + 0.5, mg.bfloat16))
     for _ in range(rank + 1):
         norm(mg.randn(4, 2) + rank)
     before = {name: x.clone() for name, x in norm.state_dict().items()}
