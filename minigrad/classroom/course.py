@@ -45,20 +45,24 @@ def _files_in(folder: Path, pattern: str) -> dict[str, bytes]:
 
 
 def _student_files() -> dict[str, bytes]:
-    sets = _files_in(shipped(), "exercises/*.ipynb")
-    return _files_in(shipped(), "[!.]*.*") | {name: for_student(sets[name]) for name in sets}
+    files = _files_in(shipped(), "[!.]*.*") | _files_in(shipped(), "exercises/[!.]*.ipynb")
+    return {
+        name: for_student(content, name) if name.endswith(".ipynb") else content
+        for name, content in files.items()
+    }
 
 
 def _instructor_files(secret: str) -> dict[str, bytes]:
     files = {f"handout/{name}": content for name, content in _student_files().items()}
     # Python files are stored as NAME.py.txt, so that no tool takes them for part of the package.
     templates = _files_in(_TEMPLATES, "*.*")
-    sets = _files_in(shipped() / "exercises", "*.ipynb")
-    sets["private_example.ipynb"] = templates.pop("private_example.ipynb")
+    sets = _files_in(shipped(), "exercises/[!.]*.ipynb")
+    sets["exercises/private_example.ipynb"] = templates.pop("private_example.ipynb")
     files["notebooks/example.ipynb"] = templates.pop("example.ipynb")
     files |= {name.removesuffix(".txt"): content for name, content in templates.items()}
     for name, content in sets.items():
-        files[f"source/{Path(name).stem}/{name}"] = for_instructor(content, f"{secret} {name}")
+        stem = Path(name).stem
+        files[f"source/{stem}/{stem}.ipynb"] = for_instructor(content, name, secret)
     return files
 
 

@@ -9,6 +9,7 @@ import types
 import pytest
 
 from minigrad.classroom import course
+from minigrad.classroom.copies import for_student
 from minigrad.cli import main
 from tests.classroom import sets
 
@@ -17,6 +18,22 @@ FIRST = "exercises/01_scalars.ipynb"
 
 def contents(folder):
     return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def cells_of(path, kind):
+    cells = json.loads(path.read_bytes())["cells"]
+    return [{**c, "source": "".join(c["source"])} for c in cells if c["cell_type"] == kind]
+
+
+def broken_links(folder):
+    for path in sorted(folder.rglob("*.ipynb")):
+        if ".ipynb_checkpoints" in path.parts:
+            continue
+        for cell in cells_of(path, "markdown"):
+            prose = re.sub(r"```.*?```|`[^`]*`|\$[^$]+\$", "", cell["source"], flags=re.DOTALL)
+            for target in re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose):
+                if not (path.parent / target).exists():
+                    yield f"{path.name}: {target}"
 
 
 def seeds(folder):
@@ -28,11 +45,31 @@ def seeds(folder):
 def test_a_student_gets_every_lesson_and_nothing_hidden(tmp_path):
     assert main(["course", str(tmp_path)]) == 0
     lessons = list(sets.FOLDER.parent.glob("*.ipynb"))
-    assert lessons and all((tmp_path / p.name).read_bytes() == p.read_bytes() for p in lessons)
+    assert lessons
+    for lesson in lessons:
+        assert cells_of(tmp_path / lesson.name, "code") == cells_of(lesson, "code")
     for name in sets.NAMES:
         text = (tmp_path / "exercises" / f"{name}.ipynb").read_text("utf-8")
         assert "YOUR CODE HERE" in text and "YOUR ANSWER HERE" in text
         assert not re.search("SOLUTION|HIDDEN|Rubric", text)
+
+
+def test_the_links_of_the_shipped_notebooks_lead_somewhere():
+    assert list(broken_links(sets.FOLDER.parent)) == []
+
+
+@pytest.mark.parametrize("flags", [[], ["--instructor"]])
+def test_a_copy_has_no_broken_links(tmp_path, flags):
+    main(["course", str(tmp_path / "course"), *flags])
+    assert list(broken_links(tmp_path / "course")) == []
+
+
+def test_only_a_link_that_leaves_the_course_becomes_words():
+    stays = "[1](../01_scalars.ipynb#recap), [web](https://example.org/a.md), `layers[0](x.data)`"
+    text = f"{stays}, [`jit`](../../docs/compiler.md#guards)"
+    notebook = {"cells": [{"cell_type": "markdown", "metadata": {}, "source": text}]}
+    (cell,) = json.loads(for_student(json.dumps(notebook), "exercises/a.ipynb"))["cells"]
+    assert cell["source"] == [f"{stays}, `jit` (`docs/compiler.md` in minigrad's repository)"]
 
 
 def test_changed_files_are_kept_and_named(tmp_path, capsys):
@@ -53,12 +90,12 @@ def test_a_new_version_replaces_only_untouched_files(tmp_path, monkeypatch):
     shutil.copytree(sets.FOLDER, source / "exercises")
     monkeypatch.setattr(course, "shipped", lambda: source)
     for version in ("old", "new"):
-        (source / "a.ipynb").write_text(version)
-        (source / "b.ipynb").write_text(version)
+        (source / "a.txt").write_text(version)
+        (source / "b.txt").write_text(version)
         changes = course.lay_out(copy)
-        (copy / "b.ipynb").write_text("mine")
-    assert (changes.written, changes.kept) == (["a.ipynb"], ["b.ipynb"])
-    assert (copy / "a.ipynb").read_text() == "new"
+        (copy / "b.txt").write_text("mine")
+    assert (changes.written, changes.kept) == (["a.txt"], ["b.txt"])
+    assert (copy / "a.txt").read_text() == "new"
 
 
 def test_seeds_are_private_and_stay_the_same(tmp_path):

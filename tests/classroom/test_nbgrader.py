@@ -1,0 +1,195 @@
+"""The instructor's course under the real nbgrader, and the student's copy in a real kernel."""
+
+import copy
+import csv
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from minigrad.classroom import course
+from tests.classroom import sets
+
+nbformat = pytest.importorskip("nbformat")
+nbclient = pytest.importorskip("nbclient")
+pytestmark = pytest.mark.ci
+FIRST = "01_scalars"
+
+
+def role(cell):
+    return cell.metadata.get("nbgrader", {})
+
+
+def cell_named(notebook, name):
+    return next(cell for cell in notebook.cells if role(cell).get("grade_id") == name)
+
+
+def checks_in(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code" and role(cell).get("grade")]
+
+
+class Course:
+    """An instructor's folder, and the commands that its README gives."""
+
+    def __init__(self, folder):
+        pytest.importorskip("nbgrader")
+        self.folder = folder
+        course.lay_out(folder, instructor=True)
+
+    def run(self, *arguments):
+        # An instructor switches nothing on: raising must follow from nbgrader alone.
+        environment = {k: v for k, v in os.environ.items() if k != "NBGRADER_EXECUTION"}
+        done = subprocess.run(
+            [sys.executable, "-m", *arguments],
+            cwd=self.folder,
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=1800,
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def read(self, step, name=FIRST):
+        inner = "exercises" if step == "handout" else name
+        return nbformat.read(self.folder / step / inner / f"{name}.ipynb", as_version=4)
+
+    def solved(self, name=FIRST, only=None, step="release"):
+        """What was handed out, with the code answers, or `only` some of them, filled in."""
+        notebook = self.read(step, name)
+        for cell in self.read("source", name).cells:
+            if cell.cell_type == "code" and role(cell).get("solution"):
+                answer = role(cell)["grade_id"]
+                if only is None or answer in only:
+                    cell_named(notebook, answer).source = re.sub(
+                        r".*### (BEGIN|END) SOLUTION\n?", "", cell.source
+                    )
+        return notebook
+
+    def submit(self, student, notebook, name=FIRST):
+        path = self.folder / "submitted" / student / name / f"{name}.ipynb"
+        path.parent.mkdir(parents=True)
+        nbformat.write(notebook, path)
+
+    def grades(self):
+        self.run("nbgrader", "export")
+        with open(self.folder / "grades.csv", newline="") as file:
+            rows = list(csv.DictReader(file))
+        return {(row["assignment"], row["student_id"]): float(row["score"]) for row in rows}
+
+    def feedback(self, student):
+        return (self.folder / "feedback" / student / FIRST / f"{FIRST}.html").read_text("utf-8")
+
+
+def answered(notebook, **answers):
+    notebook = copy.deepcopy(notebook)
+    for name, source in answers.items():
+        cell_named(notebook, name).source = source
+    return notebook
+
+
+# The automatic points of the first set: 1 + 2 + 3 + 2 + 3.
+def test_from_generating_an_assignment_to_exporting_grades(tmp_path):
+    taught = Course(tmp_path)
+    taught.run("nbgrader", "generate_assignment", FIRST)
+    released = taught.read("release")
+    assert not re.search("SOLUTION|HIDDEN|Rubric|seed=", nbformat.writes(released))
+
+    taught.submit("right", taught.solved())
+    half = taught.solved(only=["slope", "topological_order", "backward"])
+    wrong = "def divide_backward(g, a, b):\n    return g / b, g * a / b**2"
+    taught.submit("half", answered(half, divide_backward=wrong))
+    taught.submit("empty", released)
+    endless = "def divide_backward(g, a, b):\n    while True:\n        pass"
+    taught.submit("looping", answered(taught.solved(), divide_backward=endless))
+
+    taught.run("nbgrader", "autograde", FIRST)
+    marks = {"right": 11, "half": 6, "empty": 0, "looping": 9}
+    assert taught.grades() == {(FIRST, student): marks[student] for student in marks}
+    taught.run("nbgrader", "generate_feedback", FIRST)
+    assert "The sign is the wrong way round" in taught.feedback("half")
+    assert "Does every loop end?" in taught.feedback("looping")
+
+
+def test_an_accident_costs_one_exercise_and_shows_no_seed(tmp_path):
+    taught = Course(tmp_path)
+    taught.run("nbgrader", "generate_assignment", FIRST)
+    right = taught.solved()
+    slope = "    return (f(x + h) - f(x - h)) / (2 * h)"
+    noisy = f"import sys\ndef slope(f, x, h=1e-5):\n    print(x, file=sys.stderr)\n{slope}"
+    taught.submit("noisy", answered(taught.solved(step="handout"), slope=noisy))
+    taught.submit("typo", answered(right, slope=f"def slope(f, x, h=1e-5)\n{slope}"))
+    taught.submit("edited", answered(taught.read("release"), slope_test="pass"))
+    for student, name in [("no_check", "slope_test"), ("no_essay", "paths")]:
+        notebook = copy.deepcopy(right)
+        notebook.cells.remove(cell_named(notebook, name))
+        taught.submit(student, notebook)
+    taught.run("nbgrader", "autograde", FIRST)
+    # A loop outside any function is beyond the checker, and falls to nbgrader's own limit.
+    taught.submit("stuck", answered(right, slope="while True:\n    pass"))
+    taught.run("nbgrader", "autograde", FIRST, "--student=stuck", "--Execute.timeout=15")
+
+    marks = {"noisy": 11, "typo": 10, "edited": 0, "no_check": 10, "no_essay": 11, "stuck": 10}
+    assert taught.grades() == {(FIRST, student): marks[student] for student in marks}
+    taught.run("nbgrader", "generate_feedback", FIRST)
+    seeds = re.findall(r"seed=(\d+)", nbformat.writes(taught.read("source")))
+    assert len(seeds) == 5
+    assert [(s, seed) for s in marks for seed in seeds if seed in taught.feedback(s)] == []
+
+
+def test_an_instructors_own_notebooks_are_kept_tested(tmp_path):
+    taught = Course(tmp_path)
+    taught.run("pytest", "notebooks", "source/private_example")
+    for name, old, new in [
+        ("notebooks/example.ipynb", "x**2", "x**3"),
+        ("source/private_example/private_example.ipynb", "dx, -dx", "dx, dx"),
+    ]:
+        path = tmp_path / name
+        path.write_text(path.read_text("utf-8").replace(old, new), "utf-8")
+        with pytest.raises(AssertionError, match="1 failed"):
+            taught.run("pytest", name)
+
+
+@pytest.fixture(scope="module")
+def whole_course(tmp_path_factory):
+    taught = Course(tmp_path_factory.mktemp("course"))
+    taught.run("nbgrader", "generate_assignment", "*")
+    for name in [*sets.NAMES, "private_example"]:
+        taught.submit("blank", taught.read("release", name), name)
+        taught.submit("solved", taught.solved(name), name)
+    taught.run("nbgrader", "autograde", "*")
+    return taught, taught.grades()
+
+
+@pytest.mark.parametrize("name", [*sets.NAMES, "private_example"])
+def test_a_set_gets_zero_when_blank_and_full_marks_when_solved(whole_course, name):
+    taught, grades = whole_course
+    points = sum(role(cell)["points"] for cell in checks_in(taught.read("source", name)))
+    outputs = [cell.outputs for cell in checks_in(taught.read("autograded/solved", name))]
+    assert grades[name, "solved"] == points > 0, outputs
+    assert grades[name, "blank"] == 0
+
+
+@pytest.mark.parametrize("name", sets.NAMES)
+def test_the_students_copy_has_the_code_that_nbgrader_releases(whole_course, name):
+    def code(step):
+        cells = whole_course[0].read(step, name).cells
+        return [cell.source.strip() for cell in cells if cell.cell_type == "code"]
+
+    assert code("handout") == code("release")
+
+
+@pytest.mark.parametrize("name", sets.NAMES)
+def test_run_all_on_an_untouched_copy_ends_with_what_is_left(tmp_path, monkeypatch, name):
+    monkeypatch.delenv("NBGRADER_EXECUTION", raising=False)
+    course.lay_out(tmp_path)
+    notebook = nbformat.read(tmp_path / "exercises" / f"{name}.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path / "exercises", timeout=600, coalesce_streams=True)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    first, *left = notebook.cells[-1].outputs[0].text.splitlines()
+    assert first == f"0 of {len(checks_in(notebook))} passed. Still to do:"
+    assert [line for line in left if not re.fullmatch("  ○ .+: not started", line)] == []
+    assert len(left) == len(checks_in(notebook))
