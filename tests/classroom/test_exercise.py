@@ -1,9 +1,11 @@
 """The checker: what passes, what each kind of failure says, and what it leaves untouched."""
 
 import functools
+import re
 import signal
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -238,3 +240,12 @@ def test_assert_close_accepts_rounding():
 def test_assert_close_says_what_differs(actual, expected, words):
     with pytest.raises(AssertionError, match=words):
         assert_close(actual, expected)
+
+
+def test_the_example_for_instructors_says_what_the_page_shows(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text("utf-8")
+    scope = {}
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, scope)
+    assert capsys.readouterr().out == "✓ Scale each column: passed\n" * 2
+    assert str(scope["exercise"].attempt(lambda g, x, s: (g * s, g * x))) in page
