@@ -21,6 +21,8 @@ from minigrad.core.spec import float32
 from minigrad.nn.functional.checks import refuse
 from minigrad.optim.optimizer import Group, Optimizer
 
+Unwritten = dict[int, tuple[Tensor, ...]]  # by a parameter's id: its new values, or () once written
+
 
 class _Rule(Optimizer, lr_is_input=True):
     """An optimizer whose `_update(p, g, lr, *state, **settings)` returns the new p and state."""
@@ -66,30 +68,35 @@ class _Rule(Optimizer, lr_is_input=True):
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. Returns what `closure` does, if given."""
         loss = None if closure is None else enable_grad()(closure)()
-        with no_grad():
-            for group in self.param_groups:
-                self._step_group(group)
+        unwritten: Unwritten = {}
+        try:
+            self._move_all(unwritten)
+        except KeyboardInterrupt:  # half a step would leave a broken model, so finish it first
+            self._move_all(unwritten)
+            raise
         return loss
 
-    def _step_group(self, group: Group) -> None:
-        lr, slots, update = number(group, "lr"), self._slots(group), self._update
-        settings = {key: group[key] for key in self._settings}
-        if "betas" in settings:
-            settings["betas"] = tuple(settings["betas"])  # a list cannot be part of a signature
-        for p in group["params"]:
-            if (g := p.grad) is None:
-                continue
-            if not slots:
-                assign(p, update(p, g, lr, **settings)[0])
-                continue
-            entry = self.state[p]
-            old = [
-                self._start(slot, p) if entry.get(slot) is None else entry[slot] for slot in slots
-            ]
-            moved, *new = update(p, g, lr, *old, **settings)
-            assign(p, moved)
-            for slot, before, after in zip(slots, old, new, strict=True):
-                entry[slot] = after if before is None else assign(before, after)
+    @no_grad()
+    def _move_all(self, unwritten: Unwritten) -> None:
+        """Called again with the same `unwritten`, this goes on from wherever it was stopped."""
+        for group in self.param_groups:
+            lr, slots = number(group, "lr"), self._slots(group)
+            settings = {key: group[key] for key in self._settings}
+            if "betas" in settings:
+                settings["betas"] = tuple(settings["betas"])  # a list cannot be in a signature
+            for p in group["params"]:
+                if (g := p.grad) is None:
+                    continue
+                entry = self.state[p] if slots else {}
+                old = [self._start(s, p) if entry.get(s) is None else entry[s] for s in slots]
+                if (key := id(p)) not in unwritten:
+                    unwritten[key] = self._update(p, g, lr, *old, **settings)
+                if unwritten[key]:  # writing the same values twice does no harm
+                    moved, *new = unwritten[key]
+                    assign(p, moved)
+                    for slot, before, after in zip(slots, old, new, strict=True):
+                        entry[slot] = after if before is None else assign(before, after)
+                    unwritten[key] = ()
 
 
 def _downhill(p: Tensor, g: Tensor, maximize: bool, *state: Tensor | None) -> Tensor:
