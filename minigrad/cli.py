@@ -60,6 +60,7 @@ def _lab(options: argparse.Namespace) -> None:
     arguments = [f"--ServerApp.root_dir={Path.cwd()}"]
     arguments += ["--no-browser"] if options.no_browser else []
     arguments += [f"--port={options.port}"] if options.port else []
+    arguments += ["--allow-root"] if options.allow_root else []
     jupyterlab.main(arguments)
 
 
@@ -98,6 +99,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     lab.add_argument("--no-browser", action="store_true", help="only print the address")
     lab.add_argument("--port", type=_positive, help="default: the first free one from 8888")
+    lab.add_argument(
+        "--allow-root", action="store_true", help="let Jupyter run as root, as in a container"
+    )
     lab.set_defaults(action=_lab)
 
     copy = commands.add_parser("course", help="write the lessons and exercises to a folder")

@@ -146,10 +146,10 @@ def test_lab_lays_out_once_and_leaves_authentication_alone(tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     assert main(["lab"]) == 0
     (folder / FIRST).unlink()
-    assert main(["lab", str(folder), "--no-browser", "--port", "8999"]) == 0
+    assert main(["lab", str(folder), "--no-browser", "--port", "8999", "--allow-root"]) == 0
     assert not (folder / FIRST).exists()
     root = f"--ServerApp.root_dir={folder}"
-    assert calls == [[root], [root, "--no-browser", "--port=8999"]]
+    assert calls == [[root], [root, "--no-browser", "--port=8999", "--allow-root"]]
 
 
 def test_lab_says_how_to_get_jupyter(tmp_path, monkeypatch, capsys):
