@@ -6,18 +6,19 @@ import re
 from pathlib import Path
 
 import minigrad as mg
-from benchmarks.sections import SECTIONS
+from benchmarks.sections import ON_CARD, SECTIONS
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; default: all")
+known = SECTIONS | ON_CARD
+parser.add_argument("sections", nargs="*", help=f"of {', '.join(known)}; default: all for the CPU")
 names = parser.parse_args().sections or list(SECTIONS)
-if unknown := [name for name in names if name not in SECTIONS]:
+if unknown := [name for name in names if name not in known]:
     parser.error(f"there is no section {unknown[0]!r}")
 
 os.environ["OMP_NUM_THREADS"] = str(mg.get_num_threads())  # the same for every library
 page = Path("docs/performance.md")
 for name in names:
-    text = SECTIONS[name]()
+    text = known[name]()
     print(f"\n{name}\n{text}", flush=True)
     before, _, after = re.split(
         rf"(?<=<!-- {name} -->\n)(.*?)(?=<!-- end -->)",

@@ -1,7 +1,7 @@
 """Timing several libraries fairly: a process each, the same threads, alternating rounds.
 
-Run as a module, this file is the worker. It builds one step, reports its first calls, and then
-times a round for each line that it reads.
+Run as a module, this file is the worker. It builds one step, and then answers each line that it
+reads: that it is ready, how its first calls went, and from then on the time of one round.
 """
 
 from __future__ import annotations
@@ -59,10 +59,13 @@ def compare(
 ) -> dict[str, Result]:
     """Check that the libraries' first losses agree, and then time them."""
     with ExitStack() as stack:
-        workers, starts = {}, {}
-        for name in libraries:  # one after another, so that no first call shares the machine
-            workers[name] = stack.enter_context(worker(name, workload, environment or {}))
-            starts[name] = workers[name]()
+        workers = {
+            name: stack.enter_context(worker(name, workload, environment or {}))
+            for name in libraries
+        }
+        for ask in workers.values():  # wait for all, so that no first call shares the machine
+            ask()
+        starts = {name: ask() for name, ask in workers.items()}
         for name in libraries:
             message = f"{workload}: {name} and {libraries[0]} compute different losses"
             np.testing.assert_allclose(
@@ -101,6 +104,8 @@ def serve(library: str, workload: str) -> None:
         step = extras.STEPS[workload](library)
     else:
         step = libraries.make_step(library, workloads.WORKLOADS[workload]())
+    sys.stdin.readline()
+    print(json.dumps("ready"), flush=True)
     sys.stdin.readline()
     times, losses = zip(*(timed(step) for _ in range(3)), strict=True)
     print(json.dumps({"first": times[0], "losses": losses}), flush=True)

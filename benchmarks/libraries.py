@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 from benchmarks.workloads import Workload
 
 Step = Callable[[], float]
+DEVICE = os.environ.get("BENCH_DEVICE", "cpu")
+os.environ["JAX_PLATFORMS"] = DEVICE
 
 
 def torch_style_ops(lib: Any) -> SimpleNamespace:
@@ -39,8 +42,7 @@ def torch_style_ops(lib: Any) -> SimpleNamespace:
 
 def torch_style_step(lib: Any, work: Workload, compiled: Callable[..., Any] = lambda f: f) -> Step:
     ops = torch_style_ops(lib)
-    weights = [lib.tensor(w) for w in work.weights]
-    x, y = map(lib.tensor, work.batch)
+    *weights, x, y = (lib.tensor(a, device=DEVICE) for a in (*work.weights, *work.batch))
     if work.optimizer == "per-example":
         func = getattr(lib, "func", lib)
         one = func.grad(lambda w, x, y: work.loss(ops, w, x[None], y[None]))
@@ -59,6 +61,30 @@ def torch_style_step(lib: Any, work: Workload, compiled: Callable[..., Any] = la
         return loss
 
     return lambda: step(x, y).item()
+
+
+def captured_step(torch: Any, work: Workload) -> Step:
+    """PyTorch's step as a CUDA graph, captured by hand. The batch stays where it is read."""
+    ops = torch_style_ops(torch)
+    *weights, x, y = (torch.tensor(a, device="cuda") for a in (*work.weights, *work.batch))
+    optimizer = torch.optim.SGD([w.requires_grad_() for w in weights], lr=work.rate)
+    graph, side = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):  # capturing needs a warm-up, which must leave the weights alone
+        for _ in range(3):
+            work.loss(ops, weights, x, y).backward()
+    torch.cuda.synchronize()
+    optimizer.zero_grad()
+    with torch.cuda.graph(graph):
+        loss = work.loss(ops, weights, x, y)
+        loss.backward()
+        optimizer.step()
+
+    def step() -> float:
+        graph.replay()
+        return loss.item()
+
+    return step
 
 
 def jax_ops() -> SimpleNamespace:
@@ -134,13 +160,13 @@ def jax_step(work: Workload) -> Step:
 
 
 def make_step(library: str, work: Workload) -> Step:
-    """`library` is "pytorch", "jax", or minigrad's "reference", "eager" or "compiled"."""
+    """`library` is "pytorch", "captured", "jax", or our "reference", "eager" or "compiled"."""
     if library == "jax":
         return jax_step(work)
-    if library == "pytorch":
+    if library in ("pytorch", "captured"):
         import torch
 
-        return torch_style_step(torch, work)
+        return (torch_style_step if library == "pytorch" else captured_step)(torch, work)
     import minigrad as mg
 
     mg.set_backend("reference" if library == "reference" else "fast")

@@ -197,6 +197,16 @@ def imports() -> str:
     return f"`import minigrad` takes {duration(ours)}: {ours / numpy:.2f} times `import numpy`."
 
 
+def batches_table(device: str) -> str:
+    times = ["preparation", "first_run", "later_run", "loop"]
+    rows = [
+        [row["function"], tuple(row["size"]), *(duration(row[f"{t}_seconds"]) for t in times)]
+        for row in dense_batches.measure(rounds=3, device=device)
+    ]
+    columns = ["count, samples, neurons", "preparation", "first run", "later runs", "Python loop"]
+    return table([f"`BatchRunner` on {device}", *columns], rows)
+
+
 def models() -> str:
     block, clusters = gated_block.measure(), kmeans.measure()
     blocks = [
@@ -204,21 +214,41 @@ def models() -> str:
         for name in ("composed", "fused")
     ]
     fits = [[name, duration(clusters[name]["iteration_seconds"])] for name in kmeans.LIBRARIES]
-    times = ["preparation", "first_run", "later_run", "loop"]
-    batches = [
-        [row["function"], tuple(row["size"]), *(duration(row[f"{t}_seconds"]) for t in times)]
-        for row in dense_batches.measure(rounds=3)
-    ]
-    columns = ["count, samples, neurons", "preparation", "first run", "later runs", "Python loop"]
     return "\n\n".join(
         [
             table(["gated block, eager", "forward and backward", "held between them"], blocks),
             table(["k-means, 200,000 x 32, k = 64", "one iteration"], fits),
-            table(["`BatchRunner`", *columns], batches),
+            batches_table("cpu"),
         ]
     )
 
 
+def gpu() -> str:
+    import minigrad as mg
+
+    on_card = {"BENCH_DEVICE": "cuda", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    peers, rows = ["pytorch", "jax", "captured"], []
+    heading = f"{mg.cuda.get_device_name()}, CuPy {mg.backends()['cuda'].detail.split()[-1]}, "
+    heading += f"torch {version('torch')}, jax {version('jax')}."
+    for name in workloads.MAIN:
+        results = compare(name, [*peers, *OURS], rounds=3, environment=on_card)
+        ours = results["compiled"]
+        gains = [f"**{results[peer].seconds / ours.seconds:.2f}**" for peer in peers]
+        times = [duration(r.seconds) for r in results.values()]
+        rows.append([name, *times, *gains, duration(ours.first)])
+    titles = ["PyTorch", "JAX", "PyTorch, captured"]
+    columns = ["workload", *titles, "eager", "compiled", *(f"against {t}" for t in titles)]
+    return f"{heading}\n\n{table([*columns, 'our first call'], rows)}"
+
+
+def gpu_batches() -> str:
+    import minigrad as mg
+
+    heading = f"{mg.cuda.get_device_name()}, and its host with {mg.backends()['fast'].detail}."
+    return "\n\n".join([heading, batches_table("cuda"), batches_table("cpu")])
+
+
+ON_CARD = {"gpu": gpu, "gpu_batches": gpu_batches}
 SECTIONS = {
     function.__name__: function
     for function in (machine, steps, scalars, demo, imports, shapes, avx2, scaling, busy, models)

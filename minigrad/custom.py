@@ -24,7 +24,7 @@ from minigrad.core.dispatch import apply
 from minigrad.core.errors import DTypeError, ShapeError
 from minigrad.core.primitive import OUTPUT, PRIMITIVES, Primitive, Settings
 from minigrad.core.spec import Array, DType, Shape, Spec, broadcast_shapes, float32, is_float
-from minigrad.ops.elementwise import converted
+from minigrad.ops.elementwise import converted, matched
 from minigrad.ops.linear import all_mapped, filled, pad_axes, stretched, unbroadcast
 
 __all__ = ["primitive"]
@@ -165,7 +165,7 @@ class _Elementwise(_Custom):
 
     def vjp(self, i: int, g: Tensor, y: Any, inputs: Sequence[Any], settings: Settings) -> Tensor:
         gradient = unbroadcast(self.times_partial(i, g, y, inputs, settings), inputs[i].shape)
-        return converted(gradient, inputs[i].dtype)
+        return matched(gradient, inputs[i])
 
     def jvp(
         self, i: int, t: Tensor, y: Tensor, inputs: Sequence[Tensor], settings: Settings

@@ -17,7 +17,7 @@ import numpy as np
 
 from minigrad.core.primitive import OUTPUT, Primitive, Rule, Settings, register
 from minigrad.core.spec import Array, DType, Spec, bool_, broadcast_shapes
-from minigrad.ops.linear import filled, pad_axes, stretched, unbroadcast
+from minigrad.ops.linear import filled, pad_axes, stretched, transfer, unbroadcast
 
 if TYPE_CHECKING:
     from minigrad.api.tensor import Tensor
@@ -64,17 +64,23 @@ class Elementwise(Primitive):
 
     def vjp(self, i: int, g: Tensor, y: Any, inputs: Sequence[Any], settings: Settings) -> Tensor:
         x = inputs[i]
-        return converted(unbroadcast(self.times_partial(i, g, y, inputs), x.shape), x.dtype)
+        return matched(unbroadcast(self.times_partial(i, g, y, inputs), x.shape), x)
 
     def jvp(
         self, i: int, t: Tensor, y: Tensor, inputs: Sequence[Tensor], settings: Settings
     ) -> Tensor:
-        return converted(stretched(self.times_partial(i, t, y, inputs), y.shape), y.dtype)
+        return stretched(matched(self.times_partial(i, t, y, inputs), y), y.shape)
 
 
 def converted(x: Tensor, dtype: DType) -> Tensor:
     """`cast`, unless there is nothing to do."""
     return x if x.dtype == dtype else cast(x, dtype=dtype)
+
+
+def matched(x: Tensor, like: Any) -> Tensor:
+    """`x` with the dtype and device of `like`: a number on the CPU may have met a GPU's tensor."""
+    x = converted(x, like.dtype)
+    return x if x._cell.device == like.device else transfer(x, device=str(like.device))
 
 
 def unless(condition: Tensor, g: Tensor) -> Tensor:

@@ -94,7 +94,8 @@ def _write(rng, x):
 
 
 def _unary(rng, x):
-    constant = mg.arange(math.prod(x.shape[-1:]), dtype=x.dtype).reshape(x.shape[-1:]) * 0.1
+    counted = mg.arange(math.prod(x.shape[-1:]), dtype=x.dtype, device=x.device)
+    constant = counted.reshape(x.shape[-1:]) * 0.1
     options = [mg.tanh, mg.sin, mg.sigmoid, mg.neg, lambda x: (x + 0.0123).relu()]
     return rng.choice([*options, lambda x: x * 1, lambda x: x + constant.cos()])(x)
 

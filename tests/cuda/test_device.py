@@ -123,7 +123,7 @@ def test_a_users_kernel_works_under_every_transform():
 
     x = mg.randn(5, 3)
     for got in (f(x.cuda()), mg.jit(f)(x.cuda())):
-        assert_same(back(got), f(x), 1e-5)
+        assert_same(back(got), list(f(x)), 1e-5)
     with pytest.raises(NotImplementedError, match="no kernel for the card"):
         mg.primitive("arctan", np.arctan, partials=slope)(x.cuda())
 

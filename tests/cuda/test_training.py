@@ -137,14 +137,13 @@ def test_a_compiled_step_is_one_graph_and_copies_nothing_back(monkeypatch):
     run = Run("mlp", "cuda")
     run.advance(3)
     x, y = run.batch()
-    for _ in range(3):
-        run.step(x, y)
-    before, downloads = mg.cuda.memory_allocated(), []
+    downloads, held = [], []
     monkeypatch.setattr(card(), "download", lambda *args: downloads.append(args))
     run.eager_step(x, y)
     for _ in range(300):
         run.step(x, y)
-    assert not downloads and mg.cuda.memory_allocated() <= 1.1 * before
+        held.append(mg.cuda.memory_allocated())
+    assert not downloads and held[-1] <= held[3]
     assert run.step._shortcut.entry.executable.replay.graph is not None
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
-from ctypes import byref, c_double, c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import byref, c_double, c_float, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from minigrad.backends.cuda.driver import OutOfMemoryError, card
 from minigrad.backends.cuda.products import Gemm
 
-WORKSPACE = 16 << 20  # bytes, for each stream
+WORKSPACE = 32 << 20  # bytes, for each stream
 
 # From cuBLAS's headers: cudaDataType, cublasComputeType_t, cublasMath_t and cublasStatus_t.
 _DATA_TYPES = {"float32": 0, "float64": 1, "bfloat16": 14}
@@ -42,10 +42,6 @@ class Blas:
         self.library, self.handle = ctypes.CDLL(found.abs_path), c_void_p()
         _check(self.library.cublasCreate_v2(byref(self.handle)))
         _check(self.library.cublasSetMathMode(self.handle, _DISALLOW_REDUCED_PRECISION_REDUCTION))
-        matrix = [c_void_p, c_int, c_int, c_int64]  # address, type, leading dimension, stride
-        self.library.cublasGemmStridedBatchedEx.argtypes = [
-            c_void_p, *[c_int] * 5, c_void_p, *matrix, *matrix, c_void_p, *matrix, *[c_int] * 3,
-        ]  # fmt: skip
         self._workspaces: dict[int, Any] = {}
         self._stream: int | None = None
 
@@ -63,15 +59,23 @@ class Blas:
         if stream != self._stream:
             self.use(stream)
         kind, (count, m, n, k) = _DATA_TYPES[gemm.dtype.name], gemm.sizes
+        if max(*gemm.sizes, gemm.a.leading, gemm.b.leading) >= 2**31:
+            raise ValueError("on the card, a side of a matrix must be shorter than 2^31")
         number = c_double if gemm.dtype.itemsize == 8 else c_float
         compute = _COMPUTE_64F if number is c_double else _COMPUTE_32F
         if Precision.name != "highest" and gemm.dtype.itemsize == 4:
             compute = _COMPUTE_32F_FAST_TF32
-        status = self.library.cublasGemmStridedBatchedEx(
+        # The call for a single product has more algorithms to choose from, and takes no strides.
+        stacked = count > 1
+        call = self.library.cublasGemmStridedBatchedEx if stacked else self.library.cublasGemmEx
+
+        def matrix(address: int, leading: int, stride: int) -> list[Any]:
+            return [c_void_p(address), kind, leading, *[c_int64(stride)] * stacked]
+
+        status = call(
             self.handle, gemm.b.transposed, gemm.a.transposed, n, m, k, byref(number(1)),
-            b, kind, gemm.b.leading, gemm.b.stride,
-            a, kind, gemm.a.leading, gemm.a.stride, byref(number(0)),
-            c, kind, n, m * n, count, compute, _ANY_ALGORITHM,
+            *matrix(b, gemm.b.leading, gemm.b.stride), *matrix(a, gemm.a.leading, gemm.a.stride),
+            byref(number(0)), *matrix(c, n, m * n), *[count] * stacked, compute, _ANY_ALGORITHM,
         )  # fmt: skip
         _check(status)
 

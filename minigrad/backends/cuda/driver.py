@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+import os
 import threading
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -19,6 +20,7 @@ import numpy as np
 from minigrad.backends.cuda.source import KERNELS, Kernel, preamble
 
 MOST_MOVES = 64  # as in `kernels/service.cu`
+_USES_POOL = os.environ.get("MINIGRAD_POOL") != "0"  # without, a sanitizer sees each array's end
 _INSTALL = "`pip install cupy-cuda12x[ctk]`, or cupy-cuda13x[ctk] if `nvidia-smi` shows CUDA 13"
 
 
@@ -100,7 +102,9 @@ class Card:
     def allocate(self, nbytes: int) -> Any:
         """Memory from CuPy's pool, to which it returns when nothing refers to it any more."""
         try:
-            return self.pool.malloc(nbytes)
+            if _USES_POOL:
+                return self.pool.malloc(nbytes)
+            return self.cuda.MemoryPointer(self.cuda.Memory(nbytes), 0)
         except MemoryError:
             pass
         free, total = self.runtime.memGetInfo()

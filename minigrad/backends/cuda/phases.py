@@ -78,6 +78,10 @@ def split(graph: Graph) -> list[Phase]:
         inputs = list(dict.fromkeys(x for x in read if x.constant is None and number.get(x) != k))
         position = {x: i for i, x in enumerate(inputs)}
         updates = {j: position[x] for j, x in updated.items()}
-        plan = plan_buffers(fuse(Graph(inputs, equations[k], outputs, updates)))
+        fetched = {
+            x: Var(Spec(x.shape, x.dtype)) for x in inputs if x.device == "cuda" and k % 2 == 0
+        }
+        own = [equation.reading(fetched) for equation in equations[k]]
+        plan = plan_buffers(fuse(Graph([fetched.get(x, x) for x in inputs], own, outputs, updates)))
         phases.append(Phase("cuda" if k % 2 else "cpu", plan, inputs, outputs))
     return phases
