@@ -84,6 +84,7 @@ def decision_boundary(
         style: dict[str, Any] = {"color": colour(k), "marker": MARKERS[k % len(MARKERS)], "s": 22}
         name = plain(label if classes is None else classes[k])
         ax.scatter(*points[labels == label].T, edgecolors="white", lw=0.5, label=name, **style)
+    ax.locator_params(nbins=6)  # more would collide on a narrow panel
     ax.legend(fontsize="small", handletextpad=0.1, framealpha=0.85)
     return ax
 

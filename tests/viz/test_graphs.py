@@ -4,6 +4,7 @@ import random
 import re
 import subprocess
 import sys
+from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
@@ -128,6 +129,14 @@ def test_a_training_step_shows_what_it_stores():
 
 def test_a_program_that_only_returns_its_input():
     assert boxes(viz.graph(mg.trace(lambda x: x, mg.ones(2)))) == [["x", "float32[2]", "return x"]]
+
+
+def test_the_picture_in_the_readme_is_what_its_example_draws():
+    root, names = Path(__file__).parents[2], {}
+    example = re.search(r"```python\n(.*?)\n```", (root / "README.md").read_text("utf-8"), re.S)[1]
+    setup, _, drawing = example.rpartition("\n")
+    exec(setup, names)
+    assert (root / "docs/images/graph.svg").read_text("utf-8") == eval(drawing, names).svg
 
 
 def test_a_huge_graph_is_summarised():

@@ -1,0 +1,124 @@
+"""What every stored lesson must hold, and that nbval notices when a stored output is wrong."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = ROOT / "notebooks"
+LESSONS = sorted(NOTEBOOKS.glob("*.ipynb"))
+TAGS = {"nbval-ignore-output", "gpu", "compiler", "fast", "mpi"}
+MACHINE_PATH = re.compile(
+    r"(?<![\w./<])/(?:home|Users|root|tmp|var|usr|opt|mnt|private)/|\b[A-Z]:\\\w\w"
+    rf"|site-packages|ipykernel_\d|{re.escape(str(ROOT))}/"
+)
+
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def cells(path, kind):
+    return [c for c in json.loads(path.read_text("utf-8"))["cells"] if c["cell_type"] == kind]
+
+
+def outputs(path):
+    return [output for cell in cells(path, "code") for output in cell["outputs"]]
+
+
+def texts(output):
+    """Each form of an output that is text."""
+    forms = {"text/plain": output.get("text", ""), **output.get("data", {})}
+    return ["".join(form) for kind, form in forms.items() if kind != "image/png"]
+
+
+def prose(path):
+    return "\n\n".join("".join(cell["source"]) for cell in cells(path, "markdown"))
+
+
+def test_the_lessons_are_numbered_without_a_gap():
+    assert [int(path.name[:2]) for path in LESSONS] == list(range(max(len(LESSONS), 13)))
+
+
+@each_lesson
+def test_every_cell_has_run_in_order_and_in_silence(path):
+    # nbval compares nothing in a cell that has no count.
+    counts = [cell["execution_count"] for cell in cells(path, "code")]
+    assert counts and counts == list(range(1, len(counts) + 1))
+    assert not [o for o in outputs(path) if "ename" in o or o.get("name") == "stderr"]
+
+
+@each_lesson
+def test_every_tag_is_known(path):
+    assert {tag for c in cells(path, "code") for tag in c["metadata"].get("tags", [])} <= TAGS
+
+
+@each_lesson
+def test_no_output_holds_a_path_of_the_machine(path):
+    shown = "\n".join(text for output in outputs(path) for text in texts(output))
+    assert shown and MACHINE_PATH.findall(shown) == []
+
+
+@pytest.mark.parametrize("text", ["in /home/a/x.py", "C:\\Users\\a", f"'{ROOT}/minigrad'"])
+def test_a_path_of_the_machine_is_recognised(text):
+    assert MACHINE_PATH.search(text)
+
+
+@each_lesson
+def test_every_picture_has_alt_text(path):
+    alts = re.findall(r"!\[(.*?)\]\(", prose(path))
+    for output in outputs(path):
+        data = output.get("data", {})
+        if "image/png" in data:
+            alts.append(output["metadata"].get("image/png", {}).get("alt", ""))
+        if "image/svg+xml" in data:
+            alts += re.findall("<title>(.*?)</title>", "".join(data["image/svg+xml"])) or [""]
+        for tag in re.findall("<img[^>]*>", "".join(data.get("text/html", ""))):
+            alts += re.findall(' alt="(.*?)"', tag) or [""]
+    assert alts and [alt for alt in alts if len(alt.split()) < 4] == []
+
+
+@each_lesson
+def test_a_lesson_opens_with_its_goal_and_has_a_recap(path):
+    opening = "".join(cells(path, "markdown")[0]["source"])
+    assert opening.startswith(f"# {int(path.name[:2])}. ")
+    assert all(f"**{word}:**" in opening for word in ["Goal", "You need first", "Time"])
+    recap = prose(path).partition("## Recap")[2]
+    assert recap
+    if 1 <= int(path.name[:2]) <= 12:
+        assert f"(exercises/{path.name})" in recap
+
+
+@each_lesson
+def test_links_lead_to_files_of_the_course(path):
+    # JupyterLab is started in the course's folder, and can open nothing outside it.
+    text = re.sub(r"```.*?```|`[^`]*`", "", prose(path), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+    assert [t for t in targets if t.startswith("..") or not (NOTEBOOKS / t).exists()] == []
+
+
+def test_a_wrong_stored_number_fails_nbval(tmp_path):
+    pytest.importorskip("nbval")
+    notebook = json.loads((NOTEBOOKS / "00_tour.ipynb").read_text("utf-8"))
+    imports, graph, grid = [c for c in notebook["cells"] if c["cell_type"] == "code"][:3]
+    printed = next(c for c in cells(NOTEBOOKS / "01_scalars.ipynb", "code") if c["outputs"])
+
+    def altered(cell, right, wrong):
+        stored = json.dumps(cell["outputs"])
+        assert right in stored
+        return cell | {"id": f"{cell['id']}-x", "outputs": json.loads(stored.replace(right, wrong))}
+
+    notebook["cells"] = [imports, graph, grid, printed]
+    notebook["cells"] += [
+        altered(graph, ">grad -2<", ">grad -3<"),  # in the SVG alone
+        altered(grid, ">-4<", ">-5<"),  # in the HTML alone
+        altered(printed, "12.00060001", "12.00060002"),
+    ]
+    (tmp_path / "altered.ipynb").write_text(json.dumps(notebook), "utf-8")
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-rA", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    verdicts = re.findall(r"^(PASSED|FAILED) .*Cell (\d)", done.stdout, re.MULTILINE)
+    assert verdicts == [("PASSED" if i < 4 else "FAILED", str(i)) for i in range(7)], done.stdout
+    assert done.returncode == 1
