@@ -1,96 +1,145 @@
 #!/usr/bin/env bash
-# Installs the committed project in the ways that a class will, and uses it from outside the checkout.
+# Installs the committed project in the ways that a class will, and uses it outside the checkout.
 #   tools/check_installs.sh [CHECK ...]      default: all of them
-# Needs python3.10 and python3.13 (or $OLDEST_PYTHON and $NEWEST_PYTHON), clang with its OpenMP,
-# qemu-user, and gcc for aarch64.
+# Needs python3.10, python3.12 and python3.13, clang with its OpenMP, qemu-user and gcc for aarch64.
+# With WORK=FOLDER it works there and keeps it, and a later run reuses that clone and its wheel.
 set -euo pipefail
-CHECKS=(wheel sdist git no-compiler no-openmp no-avx arm)
+CHECKS=(wheel sdist git no-compiler no-openmp no-avx arm no-vectors)
+REFERENCE_COUNTS=(tests/core tests/compiler tests/optim)  # these differ from Python to Python
+
 repository=$(cd "$(dirname "$0")/.." && pwd)
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+work=${WORK:-$(mktemp -d)}
+[ -n "${WORK:-}" ] || trap 'rm -rf "$work"' EXIT
+mkdir -p "$work"
 cd "$work"
+work=$PWD
+[ -d source ] || git clone -q "$repository" source
+unset PYTHONPATH MINIGRAD_BACKEND MINIGRAD_ISA
 export MINIGRAD_REQUIRE_FAST=1
 
-# install PYTHON PIP_ARGUMENTS...: a new environment, which `bin` then names.
+# quietly COMMAND ...: shows the command's output only if it fails.
+quietly() {
+    "$@" >"$log" 2>&1 || { cat "$log"; return 1; }
+}
+
+# install PYTHON PIP_ARGUMENTS ...: a new environment, which `bin` then names.
 install() {
     bin=$(mktemp -d -p "$work")/bin
     "$1" -m venv "${bin%/bin}"
-    "$bin/python" -m pip install -q --no-cache-dir "${@:2}"
+    quietly "$bin/python" -m pip install --no-compile "${@:2}"
 }
 
-# use PATTERN [RUNNER ...]: `doctor` must say PATTERN; then the demo and the course must work.
+# use PATTERN [EMULATOR ...]: `doctor` must say PATTERN; then the demo and the course must work.
 use() {
-    local minigrad=("${@:2}" "$bin/python" -m minigrad) folder
-    folder=$(mktemp -d -p "$work")
-    "${minigrad[@]}" doctor 2>/dev/null | tee "$folder/doctor"
-    grep -q -E "$1" "$folder/doctor"
-    "${minigrad[@]}" demo --epochs 1 --output "$folder/demo.png" 2>/dev/null | tee "$folder/demo"
-    grep -q -E "accuracy: +(8[5-9]|9[0-9])" "$folder/demo"
-    "${minigrad[@]}" course "$folder/course" >/dev/null 2>&1
-    test -s "$folder/course/exercises/01_scalars.ipynb"
+    local minigrad=("$bin/minigrad")
+    [ $# = 1 ] || minigrad=("${@:2}" "$bin/python" -m minigrad)
+    cd "$(mktemp -d -p "$work")"
+    quietly "${minigrad[@]}" doctor
+    cat "$log"
+    grep -q -E "$1" "$log"
+    quietly "${minigrad[@]}" demo --epochs 1
+    grep -E "accuracy: +(8[5-9]|9[0-9])" "$log"
+    test -s minigrad-demo.png
+    quietly "${minigrad[@]}" course course
+    diff <(cd course && ls -- *.ipynb exercises/*.ipynb) \
+        <(cd "$work/source/notebooks" && ls -- *.ipynb exercises/*.ipynb)
 }
 
-# Builds the sdist, and from it the wheel, once.
+# run_tests PATH ...: against the installed package, in a clone that has lost its own.
+run_tests() {
+    git clone -q "$work/source" tests
+    (cd tests && rm -r minigrad minigrad_fast && "$bin/pytest" -q -m "not ci" "$@")
+}
+
+# Builds the sdist, and from it the wheel, once. `sdist` and `wheel` then name them.
 distributions() {
-    [ -d dist ] && return
-    git clone -q "$repository" source
-    install python3 build
-    "$bin/python" -m build --outdir dist source >build.log 2>&1 || { cat build.log; return 1; }
+    if ! compgen -G "dist/*.whl" >/dev/null; then
+        install python3 build
+        quietly "$bin/python" -m build --outdir dist source
+    fi
+    sdist=$(echo "$work"/dist/*.tar.gz) wheel=$(echo "$work"/dist/*.whl)
 }
 
-check-wheel() {
+check-wheel() {  # it must hold every file of both packages, for lessons show their source
     distributions
-    install python3 dist/*.whl
+    install python3 "${wheel}[test]"
+    "$bin/python" -m zipfile -e "$wheel" "$bin/unpacked"
+    git -C source ls-files minigrad minigrad_fast | (cd "$bin/unpacked" && xargs ls) >/dev/null
     use "fast +in use"
+    "$bin/pytest" -q --nbval --nbval-current-env course/{02,10}_*.ipynb
 }
 
-check-sdist() {  # on the oldest Python and the oldest NumPy
+check-sdist() {  # on the oldest Python, with the oldest release of each dependency
     distributions
-    install "${OLDEST_PYTHON:-python3.10}" dist/*.tar.gz "numpy==2.0.0"
+    local oldest
+    oldest=$(tar -xOf "$sdist" --wildcards --no-wildcards-match-slash '*/PKG-INFO' |
+        sed -n '/;/d; s/^Requires-Dist: \(.*\)>=/\1==/p')
+    install python3.10 "${sdist}[test]" -r <(echo "$oldest")
     use "fast +in use"
+    run_tests tests --ignore=tests/{classroom,cuda,test_lessons.py}
 }
 
-check-git() {  # on the newest Python and the newest NumPy, with clang
-    CC=clang LDSHARED="clang -shared" install "${NEWEST_PYTHON:-python3.13}" "git+file://$repository"
-    use "fast +in use +[0-9]+ threads?, [a-z0-9]+$"
+check-git() {  # on the newest Python with the newest NumPy, compiled by clang
+    CC=clang LDSHARED="clang -shared" \
+        install python3.13 "minigrad[test] @ git+file://$work/source"
+    OMP_NUM_THREADS=2 use "fast +in use +2 threads"
+    run_tests "${REFERENCE_COUNTS[@]}" tests/fast tests/ops tests/test_robustness.py
 }
 
 check-no-compiler() {
     distributions
-    if (CC=/nonexistent/cc install python3 dist/*.tar.gz) >/dev/null 2>&1; then
-        echo "a failed compile must be an error under MINIGRAD_REQUIRE_FAST=1"
-        return 1
-    fi
-    CC=/nonexistent/cc MINIGRAD_REQUIRE_FAST=0 install python3 dist/*.tar.gz
+    CC=/nonexistent/cc MINIGRAD_REQUIRE_FAST=0 install python3 "$sdist"
     use "fast +missing .*Install a C compiler"
+    unset MINIGRAD_REQUIRE_FAST
+    for strict in MINIGRAD_REQUIRE_FAST=1 CI=true; do
+        if env CC=/nonexistent/cc $strict "$bin/pip" wheel --no-deps "$sdist" >"$log" 2>&1; then
+            echo "a failed compile must be an error under $strict"
+            return 1
+        fi
+        grep -q /nonexistent/cc "$log"
+    done
 }
 
 check-no-openmp() {  # a compiler that refuses the flag, as Apple's does
     distributions
-    printf '#!/bin/sh\ncase " $* " in *" -fopenmp "*) exit 1;; esac\nexec cc "$@"\n' >plain-cc
+    printf '#!/bin/sh\ncase " $* " in *" -fopenmp "*) exit 1;; esac\nexec clang "$@"\n' >plain-cc
     chmod +x plain-cc
-    CC=$work/plain-cc install python3 dist/*.tar.gz
-    use "fast +in use +1 thread, .*without OpenMP"
+    CC=$work/plain-cc LDSHARED="$work/plain-cc -shared" install python3.12 "${sdist}[test]"
+    OMP_NUM_THREADS=2 use "fast +in use +1 thread, .*without OpenMP"
+    run_tests "${REFERENCE_COUNTS[@]}"
 }
 
 check-no-avx() {
     distributions
-    install python3 dist/*.whl
+    install python3 "$wheel"
     use "fast +in use .*baseline" qemu-x86_64 -cpu Nehalem
 }
 
-check-arm() {  # and the loops as a compiler without vector extensions gets them
-    local loops=$repository/minigrad_fast/loops
-    local sources=(-O3 -fno-math-errno -fno-strict-aliasing -I"$loops" "$repository/tools/check_loops.c" "$loops"/*.c -lm)
-    aarch64-linux-gnu-gcc -static "${sources[@]}" -o arm
-    qemu-aarch64 arm
-    cc -DMG_NO_VECTORS "${sources[@]}" -o plain
-    ./plain
+# build_loops COMPILER ...: the C loops and their own check, with no Python.
+build_loops() {
+    "$@" -O3 -fno-math-errno -Isource/minigrad_fast/loops source/tools/check_loops.c \
+        source/minigrad_fast/loops/*.c -lm -o loops
+}
+
+check-arm() {
+    build_loops aarch64-linux-gnu-gcc -static -ffp-contract=fast
+    qemu-aarch64 loops
+}
+
+check-no-vectors() {  # the branches that MSVC takes: standard C, with none of GCC's extensions
+    build_loops clang -std=c11 -fgnuc-version=0 -D__forceinline=inline \
+        -Werror=pedantic -Werror=vla -Wno-literal-range
+    ./loops
 }
 
 [ $# = 0 ] && set -- "${CHECKS[@]}"
 for check; do
+    if [[ " ${CHECKS[*]} " != *" $check "* ]]; then
+        echo "there is no check named $check: choose from ${CHECKS[*]}" >&2
+        exit 2
+    fi
     echo "== $check"
-    "check-$check"
+    log=$work/$check.log
+    ("check-$check")
 done
 echo "all passed: $*"
