@@ -24,7 +24,7 @@ from minigrad.api.creation import (
 from minigrad.api.indexing import gather, nonzero
 from minigrad.api.ordering import argsort, bincount, histogram, sort, topk, unique
 from minigrad.api.printing import set_printoptions
-from minigrad.api.products import bmm, dot, einsum, matmul, mm, outer
+from minigrad.api.products import bmm, dot, einsum, matmul, mm, mv, outer
 from minigrad.api.random import (
     Generator, bernoulli, get_rng_state, manual_seed, multinomial, normal, rand, rand_like, randint,
     randint_like, randn, randn_like, randperm, set_rng_state,
@@ -39,7 +39,7 @@ from minigrad.api.scattering import (
 )  # fmt: skip
 from minigrad.api.shaping import (
     cat, chunk, diag, diagonal, flatten, flip, hstack, meshgrid, narrow, permute, reshape, roll,
-    split, squeeze, stack, t, transpose, tril, triu, unbind, unsqueeze, vstack,
+    split, squeeze, stack, t, transpose, tril, triu, unbind, unflatten, unsqueeze, vstack,
 )  # fmt: skip
 from minigrad.api.tensor import Tensor
 from minigrad.api.views import clone, detach
@@ -88,16 +88,17 @@ __all__ = [
     "jit", "jvp", "le", "lerp", "linspace", "load", "log", "log1p", "log2", "log10", "log_softmax",
     "logical_and", "logical_not", "logical_or", "logsumexp", "long", "lt", "manual_seed",
     "masked_fill", "masked_select", "matmul", "max", "maximum", "mean", "meshgrid", "min",
-    "minimum", "mm", "models", "mul", "multinomial", "named", "nan", "narrow", "ne", "neg", "nn",
-    "no_grad", "nonzero", "norm", "normal", "ones", "ones_like", "optim", "outer", "permute", "pi",
-    "pow", "primitive", "prod", "profile", "rand", "rand_like", "randint", "randint_like", "randn",
-    "randn_like", "randperm", "reciprocal", "relu", "remainder", "repeat_interleave", "reshape",
-    "roll", "round", "rsqrt", "save", "scalar_nn", "scatter", "scatter_add", "set_backend",
-    "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads", "set_printoptions",
-    "set_rng_state", "sigmoid", "sign", "sin", "softmax", "sort", "spec", "split", "sqrt", "square",
-    "squeeze", "stack", "std", "sub", "sum", "t", "tan", "tanh", "tensor", "topk", "trace",
-    "transpose", "tril", "triu", "uint8", "unbind", "unique", "unsqueeze", "utils",
-    "value_and_grad", "var", "viz", "vjp", "vmap", "vstack", "where", "zeros", "zeros_like",
+    "minimum", "mm", "models", "mul", "multinomial", "mv", "named", "nan", "narrow", "ne", "neg",
+    "nn", "no_grad", "nonzero", "norm", "normal", "ones", "ones_like", "optim", "outer", "permute",
+    "pi", "pow", "primitive", "prod", "profile", "rand", "rand_like", "randint", "randint_like",
+    "randn", "randn_like", "randperm", "reciprocal", "relu", "remainder", "repeat_interleave",
+    "reshape", "roll", "round", "rsqrt", "save", "scalar_nn", "scatter", "scatter_add",
+    "set_backend", "set_float32_matmul_precision", "set_grad_enabled", "set_num_threads",
+    "set_printoptions", "set_rng_state", "sigmoid", "sign", "sin", "softmax", "sort", "spec",
+    "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "sum", "t", "tan", "tanh",
+    "tensor", "topk", "trace", "transpose", "tril", "triu", "uint8", "unbind", "unflatten",
+    "unique", "unsqueeze", "utils", "value_and_grad", "var", "viz", "vjp", "vmap", "vstack",
+    "where", "zeros", "zeros_like",
 ]  # fmt: skip
 __version__ = "0.1.0"
 

@@ -186,6 +186,16 @@ def axes_of(dim: Dims, ndim: int) -> Shape:
     return tuple(axes) if axes and ndim else tuple(range(ndim))
 
 
+def flag(name: str, value: Any) -> bool:
+    """An option that follows `dim`. A number there is a second axis that has lost its brackets."""
+    if not isinstance(value, (bool, np.bool_)):
+        raise TypeError(
+            f"{name} must be True or False, not {value!r}: several axes go in a tuple, as in "
+            "dim=(0, 1), and a dtype by keyword"
+        )
+    return bool(value)
+
+
 def integers(values: Sequence[Any]) -> Shape:
     """`f(2, 3)` and `f((2, 3))` mean the same."""
     if len(values) == 1 and isinstance(values[0], (Sequence, np.ndarray)):
@@ -194,6 +204,15 @@ def integers(values: Sequence[Any]) -> Shape:
         return tuple([operator.index(n) for n in values])
     except TypeError:
         raise TypeError(f"expected whole numbers, and got {tuple(values)!r}") from None
+
+
+def given_once(positional: Sequence[Any], keyword: Any) -> Sequence[Any]:
+    """The lengths or axes of `f(2, 3)` or of `f(size=(2, 3))`, for `integers`."""
+    if keyword is None:
+        return positional
+    if positional:
+        raise TypeError(f"got {positional} by position and {keyword} by keyword: give one of them")
+    return (keyword,)
 
 
 def shape_of(values: Sequence[Any]) -> Shape:

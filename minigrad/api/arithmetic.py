@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from minigrad.api.creation import from_numpy
 from minigrad.core.errors import DTypeError
 from minigrad.core.handle import Handle
 from minigrad.core.primitive import Primitive
-from minigrad.core.spec import bool_, is_float
+from minigrad.core.spec import bfloat16, bool_, is_float
 from minigrad.ops import elementwise as ops
 from minigrad.ops.linear import stretched
 
@@ -27,6 +28,16 @@ def _pair(name: str, a: Any, b: Any, to_float: bool = False) -> Any:
         if type(b) is float or type(b) is int:
             return a, scalar(b, a._cell.dtype)
     return promote(name, a, b, to_float=to_float)
+
+
+def _fitting_pair(name: str, a: Any, b: Any) -> Any:
+    """`_pair`, where a number must keep its value: 300 beside uint8 is an error, not 44."""
+    pair = _pair(name, a, b)
+    if (dtype := pair[0]._cell.dtype).kind in "iu":
+        for number in (a, b):
+            if isinstance(number, numbers.Integral):
+                fill_number(name, number, dtype)
+    return pair
 
 
 def _numeric(name: str, x: Tensor) -> Tensor:
@@ -63,6 +74,8 @@ erf = _of_floats(ops.erf, "The error function.")
 
 def tan(input: Tensor) -> Tensor:
     """The tangent."""
+    if check_tensor("tan", input).dtype == bfloat16:
+        return tan(input.float()).to(bfloat16)
     return sin(input) / cos(input)
 
 
@@ -173,8 +186,11 @@ def addcdiv(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1
 
 
 def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
-    """input + weight * (end - input)."""
-    return add(floating("lerp", input), mul(weight, sub(end, input)))
+    """input + weight * (end - input), measured from the nearer end so that both are exact."""
+    gap = sub(end, floating("lerp", input))
+    if isinstance(weight, (int, float)):
+        return input + weight * gap if weight < 0.5 else end - (1 - weight) * gap
+    return add(input, mul(weight, gap)).where(lt(weight, 0.5), end - mul(sub(1, weight), gap))
 
 
 def floor_divide(input: Operand, other: Operand) -> Tensor:
@@ -201,7 +217,7 @@ _POWERS: dict[float, Callable[[Tensor], Tensor]] = {
 
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """input ** exponent."""
-    a, b = _pair("pow", input, exponent)
+    a, b = _fitting_pair("pow", input, exponent)
     if isinstance(exponent, (int, float)) and is_float(a.dtype) and exponent in _POWERS:
         return _POWERS[exponent](a)
     if isinstance(exponent, int) and exponent < 0 and not is_float(a.dtype):
@@ -213,12 +229,12 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 def maximum(input: Operand, other: Operand) -> Tensor:
     """The larger of each pair. NaN wins, and a tie shares the gradient."""
-    return ops.maximum(*_pair("maximum", input, other))
+    return ops.maximum(*_fitting_pair("maximum", input, other))
 
 
 def minimum(input: Operand, other: Operand) -> Tensor:
     """The smaller of each pair. NaN wins, and a tie shares the gradient."""
-    return ops.minimum(*_pair("minimum", input, other))
+    return ops.minimum(*_fitting_pair("minimum", input, other))
 
 
 def _is_number(x: Any) -> bool:
@@ -231,10 +247,10 @@ def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None)
         raise RuntimeError("clamp needs min or max")
     x = check_tensor("clamp", input)
     if min is not None:
-        x, low = _pair("clamp", x, min)
+        x, low = _fitting_pair("clamp", x, min)
         x = where(x < low if _is_number(min) else (x < low) | isnan(low), low, x)
     if max is not None:
-        x, high = _pair("clamp", x, max)
+        x, high = _fitting_pair("clamp", x, max)
         x = where(x > high if _is_number(max) else (x > high) | isnan(high), high, x)
     return x
 
@@ -252,7 +268,7 @@ def where(condition: Tensor, input: Operand | None = None, other: Operand | None
     """`input` where the condition holds, else `other`. With neither, the places where it holds."""
     if input is None and other is None:
         return condition.nonzero(as_tuple=True)
-    return ops.where(_condition("where", condition), *_pair("where", input, other))
+    return ops.where(_condition("where", condition), *_fitting_pair("where", input, other))
 
 
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
@@ -341,6 +357,8 @@ def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     """Where |input - other| <= atol + rtol * |other|."""
+    if rtol < 0 or atol < 0:
+        raise ValueError(f"a tolerance cannot be negative: rtol={rtol}, atol={atol}")
     a, b = promote("isclose", input, other)
     x, y = (a, b) if is_float(a.dtype) else (a.double(), b.double())
     close = (a == b) | (isfinite(x - y) & (abs(x - y) <= atol + rtol * abs(y)))

@@ -75,6 +75,8 @@ def to(
             dtype, device = argument.dtype, argument._cell.device
         elif isinstance(argument, str):
             device = argument
+        elif isinstance(argument, bool):  # non_blocking, and then copy
+            copy = copy or [flag for flag in args if isinstance(flag, bool)][1:] == [True]
         elif argument is not None:
             dtype = argument
     x = input

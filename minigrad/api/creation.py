@@ -9,12 +9,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.api import foreign
-from minigrad.api.arguments import as_dtype, check_tensor, constant, fill_number, promote, shape_of
+from minigrad.api.arguments import (
+    as_dtype,
+    check_tensor,
+    constant,
+    fill_number,
+    given_once,
+    promote,
+    shape_of,
+)
 from minigrad.api.views import ViewCell
 from minigrad.core.cell import Cell, Shared
+from minigrad.core.errors import DTypeError
 from minigrad.core.handle import Handle, wrap
 from minigrad.core.layout import Layout
-from minigrad.core.spec import Array, DType, float32, float64, int64, is_float
+from minigrad.core.spec import Array, DType, bool_, float32, float64, int64, is_float
 from minigrad.core.state import state
 from minigrad.ops.linear import broadcast
 
@@ -134,7 +143,10 @@ def full(
 ) -> Tensor:
     """A tensor of one number. Its dtype follows that number's kind, unless given."""
     shape = shape_of([size])
-    dtype = as_dtype(dtype, promote("full", fill_value)[0].dtype)
+    if dtype is None:
+        kind = promote("full", fill_value)[0].dtype
+        dtype = float32 if is_float(kind) else bool_ if kind == bool_ else int64
+    dtype = as_dtype(dtype)
     number = fill_number("full", fill_value, dtype).detach()
     if state.staging is None and number._cell.trace is None and device in (None, "cpu"):
         array = np.zeros(shape, dtype) if repr(fill_value) == "0" else np.full(shape, number._value)
@@ -143,7 +155,7 @@ def full(
 
 
 def _size(given: tuple[Size, ...], size: Size | None) -> Sequence[int]:
-    return shape_of(given if size is None else [size])
+    return shape_of(given_once(given, size))
 
 
 def zeros(
@@ -216,11 +228,19 @@ def new_like(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
 
 def _of_dtype(dtype: DType, data: tuple[Any, ...]) -> Tensor:
-    if data and all(isinstance(n, int) for n in data):
+    if _are_lengths(data):
         return zeros(data, dtype=dtype)
-    if len(data) > 1 or (data and isinstance(data[0], float)):
+    if len(data) > 1 or (data and isinstance(data[0], (float, bool, np.generic))):
         raise TypeError("expected one list of numbers, or the lengths of a shape: use mg.tensor")
-    return tensor(data[0] if data else [], dtype)
+    if data and type(data[0]) is tuple and _are_lengths(data[0]):
+        raise TypeError(  # PyTorch tells them apart by `torch.Size`, and our shapes are tuples
+            f"{data[0]} could be a shape or the numbers themselves: use mg.empty or mg.tensor"
+        )
+    return as_tensor(data[0] if data else [], dtype)
+
+
+def _are_lengths(items: tuple[Any, ...]) -> bool:
+    return bool(items) and all(type(n) is int or isinstance(n, np.integer) for n in items)
 
 
 def FloatTensor(*data: Any) -> Tensor:
@@ -255,6 +275,14 @@ def _number(x: Any) -> Any:
     return x.item() if hasattr(x, "item") else x
 
 
+def _check_whole(name: str, dtype: DType, *numbers: float) -> None:
+    if not is_float(dtype) and any(n % 1 for n in numbers):
+        raise DTypeError(
+            f"{name} with dtype {dtype} needs whole numbers, not {numbers}: "
+            "make floats, and then convert them"
+        )
+
+
 def arange(
     start: float = 0,
     end: float | None = None,
@@ -271,6 +299,7 @@ def arange(
     whole = all(isinstance(n, int) for n in (start, end, step))
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
     result: DType = as_dtype(dtype, int64 if whole else float32)
+    _check_whole("arange", result, start, end, step)
     return finish(
         constant((start + step * np.arange(count)).astype(result, copy=False), device),
         requires_grad,
@@ -287,5 +316,7 @@ def linspace(
     requires_grad: bool = False,
 ) -> Tensor:
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
-    array = np.linspace(_number(start), _number(end), shape_of([steps])[0])
+    start, end = _number(start), _number(end)
+    _check_whole("linspace", as_dtype(dtype), start, end)
+    array = np.linspace(start, end, shape_of([steps])[0])
     return finish(constant(array.astype(as_dtype(dtype)), device), requires_grad)

@@ -103,12 +103,16 @@ def histogram(
 ) -> Histogram:
     """Count the elements in `bins` equal bins over `range`, or between the given edges."""
     data = floating("histogram", input).detach().cpu()._array("histogram").ravel()
-    if isinstance(bins, int):
+    if isinstance(bins, (int, np.integer)):
         low, high = range or ((data.min(), data.max()) if data.size else (0, 1))
         if bins < 1 or not np.isfinite([low, high]).all() or low > high:
             raise RuntimeError(f"histogram cannot make {bins} bins from {low} to {high}")
         margin = 0.5 * (low == high)
         bins = linspace(low - margin, high + margin, bins + 1, dtype=input.dtype)
+    elif check_tensor("histogram", bins).ndim != 1 or range is not None:
+        raise TypeError("histogram takes a number of bins and a range, or a vector of edges")
+    if weight is not None and check_tensor("histogram", weight).shape != input.shape:
+        raise ShapeError(f"histogram: weights of shape {weight.shape} do not fit {input.shape}")
     weights = None if weight is None else weight.detach().cpu()._array("histogram").ravel()
     edges = bins.detach().cpu()._array("histogram")
     with np.errstate(invalid="ignore"):  # the density of nothing is NaN

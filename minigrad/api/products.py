@@ -60,6 +60,13 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     return matmul(input, mat2)
 
 
+def mv(input: Tensor, vec: Tensor) -> Tensor:
+    """The product of a matrix and a vector."""
+    if (check_tensor("mv", input).ndim, check_tensor("mv", vec).ndim) != (2, 1):
+        raise ShapeError(f"mv takes a matrix and a vector, not shapes {input.shape}, {vec.shape}")
+    return matmul(input, vec)
+
+
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The dot product of two vectors."""
     _check_ndim("dot", 1, input, tensor)

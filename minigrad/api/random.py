@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from minigrad.api import arguments
-from minigrad.api.arguments import as_dtype, check_tensor, floating, shape_of
+from minigrad.api.arguments import as_dtype, check_tensor, floating, given_once, shape_of
 from minigrad.api.creation import Size, as_tensor, finish, like, zeros
 from minigrad.api.indexing import take_along
 from minigrad.compiler.composite import composite
@@ -26,6 +26,7 @@ from minigrad.core.spec import (
     DType,
     Shape,
     bfloat16,
+    bool_,
     broadcast_shapes,
     float32,
     float64,
@@ -57,7 +58,7 @@ class Generator:
 
     def manual_seed(self, seed: int) -> Generator:
         """Start again from `seed`."""
-        self._seed = operator.index(seed)
+        self._seed = operator.index(seed) % 2**64
         self._key._touch().write(_key_of(self._seed))
         return self
 
@@ -106,6 +107,8 @@ def set_rng_state(new_state: Tensor) -> None:
 
 def next_key(generator: Generator | None = None) -> Tensor:
     """The key for one draw. Under `vmap(randomness="different")`, each example gets its own."""
+    if generator is not None and not isinstance(generator, Generator):
+        raise TypeError(f"generator takes mg.Generator().manual_seed(n), not {generator!r}")
     counter = (generator or default_generator())._key
     key = counter._snapshot()
     for trace in state.transforms:
@@ -121,6 +124,16 @@ def _float_dtype(name: str, dtype: Any) -> DType:
     result = as_dtype(dtype)
     if not is_float(result):
         raise DTypeError(f"{name} makes floating-point numbers, not {result}: use randint")
+    return result
+
+
+def _holding(name: str, dtype: Any, first: int, last: int) -> DType:
+    """`dtype`, if the whole numbers from `first` to `last` are within its range."""
+    result = as_dtype(dtype, int64)
+    if not is_float(result):
+        low, high = (0, 1) if result == bool_ else (np.iinfo(result).min, np.iinfo(result).max)
+        if first < low or last > high:
+            raise DTypeError(f"{name}: the numbers from {first} to {last} do not fit {result}")
     return result
 
 
@@ -147,7 +160,7 @@ def rand(
     requires_grad: bool = False,
 ) -> Tensor:
     """Numbers drawn evenly from [0, 1)."""
-    wanted, dtype = shape_of(shape if size is None else [size]), _float_dtype("rand", dtype)
+    wanted, dtype = shape_of(given_once(shape, size)), _float_dtype("rand", dtype)
     return finish(uniform(next_key(generator), wanted, dtype, device), requires_grad)
 
 
@@ -160,7 +173,7 @@ def randn(
     requires_grad: bool = False,
 ) -> Tensor:
     """Numbers drawn from the normal distribution with mean 0 and variance 1."""
-    wanted, dtype = shape_of(shape if size is None else [size]), _float_dtype("randn", dtype)
+    wanted, dtype = shape_of(given_once(shape, size)), _float_dtype("randn", dtype)
     u = uniform(
         next_key(generator),
         (2, math.prod(wanted)),
@@ -192,9 +205,7 @@ def randint(
         raise RuntimeError(
             f"randint needs low < high, less than 2^63 apart, and got {low} and {high}"
         )
-    dtype = as_dtype(dtype, int64)
-    if dtype.kind in "iu" and not np.iinfo(dtype).min <= low < high <= np.iinfo(dtype).max + 1:
-        raise DTypeError(f"randint: the numbers from {low} to {high - 1} do not fit {dtype}")
+    dtype = _holding("randint", dtype, low, high - 1)
     bits = uniform(next_key(generator), shape_of([size]), int64, device)
     return finish((bits % (high - low) + low).to(dtype), requires_grad)
 
@@ -203,11 +214,9 @@ def randperm(
     n: int, *, generator: Generator | None = None, dtype: Any = None, device: str | None = None
 ) -> Tensor:
     """0 to n - 1, shuffled."""
-    return (
-        uniform(next_key(generator), shape_of([n]), int64, device)
-        .argsort()
-        .to(as_dtype(dtype, int64))
-    )
+    shape = shape_of([n])
+    dtype = _holding("randperm", dtype, 0, shape[0] - 1)
+    return uniform(next_key(generator), shape, int64, device).argsort().to(dtype)
 
 
 def rand_like(input: Tensor, **options: Any) -> Tensor:
@@ -228,7 +237,8 @@ def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options
 def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """1 with the probability that each element gives, else 0."""
     p = floating("bernoulli", input)
-    drawn = (rand_like(p, generator=generator) < p).long()
+    fine = float32 if p.dtype == bfloat16 else None  # its own draws are 1/256 apart
+    drawn = (rand_like(p, dtype=fine, generator=generator) < p).long()
     # A bad probability becomes an index out of range, a check that also works when compiled.
     drawn = drawn.where((p >= 0) & (p <= 1), -1)
     return check_index(drawn, size=2, what="bernoulli needs 0 <= p <= 1: outcome").to(p.dtype)

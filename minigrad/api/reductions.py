@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minigrad.api import arithmetic
@@ -12,6 +13,7 @@ from minigrad.api.arguments import (
     axes_of,
     axis_of,
     check_tensor,
+    flag,
     floating,
     numpy_keywords,
 )
@@ -37,16 +39,14 @@ class ValuesAndIndices(NamedTuple):
 
 
 def _squeezed(y: Tensor, axes: Shape, keepdim: bool) -> Tensor:
-    return (
-        y
-        if keepdim
-        else reshaped(y, tuple(n for axis, n in enumerate(y.shape) if axis not in axes))
-    )
+    if keepdim is not False and flag("keepdim", keepdim):
+        return y
+    return reshaped(y, tuple(n for axis, n in enumerate(y.shape) if axis not in axes))
 
 
 def _reduce(primitive: Primitive, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     axes = axes_of(dim, check_tensor(primitive.name, x).ndim)
-    return _squeezed(primitive(x, axes=axes), axes, keepdim) if axes else x.clone()
+    return _squeezed(primitive(x, axes=axes) if axes else x.clone(), axes, keepdim)
 
 
 def _widened(name: str, x: Tensor, dtype: Any) -> Tensor:
@@ -109,7 +109,7 @@ def var(
     if x.dtype == bfloat16:
         return var(x.float(), dim, unbiased, keepdim, correction=correction).to(bfloat16)
     if correction is None:
-        correction = 1 if unbiased or unbiased is None else 0
+        correction = 1 if unbiased is None or flag("unbiased", unbiased) else 0
     elif unbiased is not None:
         raise TypeError("var and std take `unbiased` or `correction`, not both")
     freedom = _count(x, dim) - correction
@@ -131,10 +131,17 @@ def std(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
 
 @numpy_keywords
 def norm(
-    input: Tensor, p: float | str | None = "fro", dim: Dims = None, keepdim: bool = False
+    input: Tensor,
+    p: float | str | None = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: Any = None,
 ) -> Tensor:
     """sum(|x|^p)^(1/p) along `dim`, or of everything. "fro" is p = 2."""
-    x = floating("norm", input)
+    x = floating("norm", input if dtype is None else input.to(dtype))
+    if x.dtype == bfloat16:
+        return norm(x.float(), p, dim, keepdim).to(bfloat16)
     if p in ("fro", None, 2):
         return _root(sum(x.square(), dim, keepdim))
     if isinstance(p, str) or p is None:
@@ -142,7 +149,7 @@ def norm(
     if math.isinf(p):
         return (amax if p > 0 else amin)(x.abs(), dim, keepdim)
     if p in (0, 1):
-        return sum(x.abs() if p else x.sign().abs(), dim, keepdim)
+        return sum(x.abs() if p else x.sign().abs() + x.isnan(), dim, keepdim)
     if p < 0:
         return sum(x.abs() ** p, dim, keepdim) ** (1 / p)
     return _root(sum(_root(x.abs(), 1 / p), dim, keepdim), p)
@@ -164,9 +171,8 @@ def _position(primitive: Primitive, x: Tensor, dim: int | None, keepdim: bool) -
     ndim = check_tensor(primitive.name, x).ndim
     axis = 0 if dim is None else axis_of(dim, ndim)
     if dim is None or ndim == 0:
-        return reshape(
-            primitive(reshape(x, shape=(x.numel(),)), axis=0), shape=(1,) * (ndim * keepdim)
-        )
+        found = primitive(reshape(x, shape=(x.numel(),)), axis=0)
+        return reshape(found, shape=(1,) * ndim if flag("keepdim", keepdim) else ())
     return _squeezed(primitive(x, axis=axis), (axis,), keepdim)
 
 
@@ -191,7 +197,7 @@ def _choose(primitive: Primitive, x: Tensor, dim: int, keepdim: bool) -> ValuesA
 @numpy_keywords
 def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """The largest element; along `dim`, the values and their indices; with a tensor, `maximum`."""
-    if isinstance(dim, Handle):
+    if isinstance(dim, Handle) and not keepdim:
         return arithmetic.maximum(input, check_tensor("max", dim))
     return (
         amax(input, None, keepdim) if dim is None else _choose(special.argmax, input, dim, keepdim)
@@ -201,11 +207,16 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
 @numpy_keywords
 def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
     """The smallest element; along `dim`, the values and their indices; with a tensor, `minimum`."""
-    if isinstance(dim, Handle):
+    if isinstance(dim, Handle) and not keepdim:
         return arithmetic.minimum(input, check_tensor("min", dim))
     return (
         amin(input, None, keepdim) if dim is None else _choose(special.argmin, input, dim, keepdim)
     )
+
+
+def _how_many(x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    """To `any` and `all`, unlike the other reductions, an empty `dim` means no axis."""
+    return x.long() if isinstance(dim, Sequence) and not dim else sum(x, dim, keepdim)
 
 
 def _truth(answer: Tensor, x: Tensor) -> Tensor:
@@ -216,13 +227,13 @@ def _truth(answer: Tensor, x: Tensor) -> Tensor:
 @numpy_keywords
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some element is not zero."""
-    return _truth(sum(check_tensor("any", input).to(bool_), dim, keepdim) != 0, input)
+    return _truth(_how_many(check_tensor("any", input).to(bool_), dim, keepdim) != 0, input)
 
 
 @numpy_keywords
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether no element is zero."""
-    return _truth(sum(~check_tensor("all", input).to(bool_), dim, keepdim) == 0, input)
+    return _truth(_how_many(~check_tensor("all", input).to(bool_), dim, keepdim) == 0, input)
 
 
 @numpy_keywords

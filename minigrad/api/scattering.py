@@ -72,6 +72,8 @@ def scatter(
     input: Tensor, dim: int, index: Tensor, src: Any = None, *, value: float | None = None
 ) -> Tensor:
     """A copy with `src` written along `dim`. For dim = 1, result[i, index[i, j]] = src[i, j]."""
+    if src is not None and value is not None:
+        raise TypeError("scatter takes `src` or `value`, not both")
     places, values = _targets("scatter", input, dim, index, value if src is None else src)
     return reshape(ops.put(ops.column(input), places, values), shape=input.shape)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from minigrad.api.arguments import (
     axis_of,
     check_tensor,
     constant,
+    given_once,
     integers,
     numpy_keywords,
     promote,
@@ -34,30 +36,32 @@ if TYPE_CHECKING:
 MOST_PARTS = 256
 
 
-def _resolved(x: Tensor, requested: Shape) -> Shape:
+def _resolved(old: Shape, requested: Shape) -> Shape:
     """Work out the one length that may be given as -1."""
-    size, known = math.prod(x.shape), math.prod(n for n in requested if n != -1)
+    size, known = math.prod(old), math.prod(n for n in requested if n != -1)
     shape = tuple(size // known if n == -1 and known else n for n in requested)
     if requested.count(-1) > 1 or min(shape, default=0) < 0 or math.prod(shape) != size:
-        raise ShapeError(f"cannot reshape {x.shape}, which has {size} elements, to {requested}")
+        raise ShapeError(f"cannot reshape {old}, which has {size} elements, to {requested}")
     return shape
 
 
 def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> Tensor:
     """The same elements in a new shape: a view if strides allow it, else a copy."""
-    shape = _resolved(check_tensor("reshape", input), integers(sizes if shape is None else shape))
+    wanted = integers(sizes if shape is None else given_once(sizes, shape))
+    shape = _resolved(check_tensor("reshape", input).shape, wanted)
     layout = layout_of(input).reshape(shape)
     if layout is None:
         return linear.reshape(clone(input), shape=shape)
     return as_view(linear.reshape(input, shape=shape), input, layout)
 
 
-def view(input: Tensor, *shape: Any) -> Tensor:
+def view(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """`reshape`, but an error where that would copy."""
-    if layout_of(input).reshape(_resolved(input, integers(shape))) is None:
+    shape = integers(sizes if size is None else given_once(sizes, size))
+    if layout_of(input).reshape(_resolved(input.shape, shape)) is None:
         raise ShapeError(
             f"a tensor of shape {input.shape} with strides {layout_of(input).strides} cannot be "
-            f"viewed as {integers(shape)}: use reshape(), or call contiguous() first"
+            f"viewed as {shape}: use reshape(), or call contiguous() first"
         )
     return reshape(input, *shape)
 
@@ -69,6 +73,13 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if start >= end:
         raise ShapeError(f"flatten: start_dim {start_dim} comes after end_dim {end_dim}")
     return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+
+
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one axis into several. One of `sizes` may be -1."""
+    axis, shape = real_axis("unflatten", input, dim), input.shape
+    parts = _resolved(shape[axis : axis + 1], integers([sizes]))
+    return reshape(input, (*shape[:axis], *parts, *shape[axis + 1 :]))
 
 
 def _no_dims(dim: Dims) -> bool:
@@ -91,7 +102,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
 
 def permute(input: Tensor, *order: Any, dims: Sequence[int] | None = None) -> Tensor:
     """A view with the axes in a new order."""
-    ndim, dims = check_tensor("permute", input).ndim, integers(order if dims is None else dims)
+    ndim, dims = check_tensor("permute", input).ndim, integers(given_once(order, dims))
     axes = tuple([axis_of(dim, ndim) for dim in dims])
     if sorted(axes) != list(range(ndim)):
         raise ShapeError(f"permute: {dims} does not name each axis of shape {input.shape} once")
@@ -114,9 +125,9 @@ def t(input: Tensor) -> Tensor:
     return transpose(input, 0, -1)
 
 
-def expand(input: Tensor, *sizes: Any) -> Tensor:
+def expand(input: Tensor, *sizes: Any, size: Sequence[int] | None = None) -> Tensor:
     """A view in which axes of length 1 are stretched, with no copy. -1 keeps a length."""
-    wanted = integers(sizes)
+    wanted = integers(given_once(sizes, size))
     padded = (-1,) * (len(wanted) - input.ndim) + input.shape
     shape = tuple(have if n == -1 else n for have, n in zip(padded, wanted, strict=False))
     fits = all(n >= 0 and have in (n, 1, -1) for have, n in zip(padded, shape, strict=False))
@@ -127,9 +138,9 @@ def expand(input: Tensor, *sizes: Any) -> Tensor:
     return as_view(linear.broadcast(input, shape=shape), input, layout_of(input).broadcast(shape))
 
 
-def repeat(input: Tensor, *repeats: Any) -> Tensor:
+def repeat(input: Tensor, *times: Any, repeats: Sequence[int] | None = None) -> Tensor:
     """A copy, tiled so many times along each axis."""
-    counts = integers(repeats)
+    counts = integers(given_once(times, repeats))
     if len(counts) < input.ndim or min(counts, default=0) < 0:
         raise ShapeError(
             f"repeat needs a count, 0 or more, for each axis of {input.shape}, and got {counts}"
@@ -254,7 +265,9 @@ def hstack(tensors: Sequence[Tensor]) -> Tensor:
 
 def flip(input: Tensor, *axes: Any, dims: Sequence[int] | None = None) -> Tensor:
     """A copy with the order reversed along `dims`."""
-    dims = integers(axes if dims is None else dims)
+    if not axes and dims is None:
+        raise TypeError("flip needs the dims to reverse, as in x.flip(0)")
+    dims = integers(given_once(axes, dims))
     flipped = axes_of(dims, check_tensor("flip", input).ndim) if dims else ()
     ranges = tuple(range(n)[:: -1 if axis in flipped else 1] for axis, n in enumerate(input.shape))
     return clone(sliced(input, ranges))
@@ -317,7 +330,8 @@ def _band(name: str, x: Tensor, diagonal: int) -> Tensor:
     """Where column - row <= diagonal."""
     if check_tensor(name, x).ndim < 2:
         raise ShapeError(f"{name} needs a matrix, and this tensor has shape {x.shape}")
-    return constant(np.tri(x.shape[-2], x.shape[-1], k=diagonal, dtype=bool), x.device)
+    rows, columns = x.shape[-2:]
+    return constant(np.tri(rows, columns, k=operator.index(diagonal), dtype=bool), x.device)
 
 
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:

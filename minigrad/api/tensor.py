@@ -62,8 +62,12 @@ class Tensor(Handle):
     __array_priority__ = 1000  # `array + tensor` comes to us, so that the gradient is kept
 
     def __init__(self, *data: Any) -> None:
-        made = creation.FloatTensor(*data)
-        self._cell, self._born, self._own_node = made._cell, made._born, None
+        if len(data) == 1 and isinstance(data[0], Tensor):  # a view, whatever its dtype
+            made = data[0][...]
+        else:
+            made = creation.FloatTensor(*data)
+        self._cell, self._born, self._own_node = made._cell, made._born, made._own_node
+        self._link, self._unrecorded = made._link, made._unrecorded
 
     # What it is
 
@@ -197,7 +201,9 @@ class Tensor(Handle):
         return self.to(spec.bool_)
 
     def type(self, dtype: Any) -> Tensor:
-        """This tensor as `dtype`."""
+        """This tensor as `dtype`. `FloatTensor` and `LongTensor` also mean the CPU."""
+        if dtype is creation.FloatTensor or dtype is creation.LongTensor:
+            return self.to(dtype())
         return self.to(dtype=dtype)
 
     def type_as(self, other: Tensor) -> Tensor:
@@ -237,6 +243,9 @@ class Tensor(Handle):
 
     def __iter__(self) -> Iterator[Tensor]:
         return map(self.__getitem__, range(len(self)))
+
+    def __reversed__(self) -> Tensor:
+        return self.flip(0)
 
     def __contains__(self, value: Any) -> builtins.bool:
         return builtins.bool(self.eq(value).any())
@@ -343,7 +352,7 @@ class Tensor(Handle):
     # Shapes
 
     reshape, view, flatten = shaping.reshape, shaping.view, shaping.flatten
-    squeeze, unsqueeze = shaping.squeeze, shaping.unsqueeze
+    squeeze, unsqueeze, unflatten = shaping.squeeze, shaping.unsqueeze, shaping.unflatten
     permute, transpose, t = shaping.permute, shaping.transpose, shaping.t
     expand, repeat, contiguous = shaping.expand, shaping.repeat, shaping.contiguous
     narrow, split, chunk, unbind = shaping.narrow, shaping.split, shaping.chunk, shaping.unbind
@@ -379,7 +388,7 @@ class Tensor(Handle):
     # Products
 
     matmul, mm, bmm = products.matmul, products.mm, products.bmm
-    dot, outer = products.dot, products.outer
+    mv, dot, outer = products.mv, products.dot, products.outer
 
 
 Handle._public_class = Tensor
