@@ -3,7 +3,7 @@
 from minigrad.data.datasets import Dataset, Subset, TensorDataset, random_split
 from minigrad.data.idx import read_idx
 from minigrad.data.images import fashion_mnist, mnist
-from minigrad.data.loader import DataLoader, RandomSampler, default_collate
+from minigrad.data.loader import DataLoader, RandomSampler, SubsetRandomSampler, default_collate
 from minigrad.data.small import first_names, iris, moons, spirals
 from minigrad.data.text import read_text
 
@@ -12,6 +12,7 @@ __all__ = [
     "Dataset",
     "RandomSampler",
     "Subset",
+    "SubsetRandomSampler",
     "TensorDataset",
     "default_collate",
     "fashion_mnist",

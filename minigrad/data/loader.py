@@ -62,6 +62,32 @@ class RandomSampler:
             left -= len(drawn)
 
 
+class SubsetRandomSampler:
+    """The given indices, in a new random order at each pass."""
+
+    def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
+        self.indices, self.generator = indices, generator
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __iter__(self) -> Iterator[int]:
+        return (self.indices[i] for i in randperm(len(self), generator=self.generator).tolist())
+
+
+class _InOrder:
+    """The sampler of a loader that was given none. It follows a data set that grows."""
+
+    def __init__(self, data_source: Sized) -> None:
+        self.data_source = data_source
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+
 def default_collate(batch: Sequence[Any]) -> Any:
     """Stack examples along a new first axis, inside whatever tuples, lists and dicts hold them.
 
@@ -104,8 +130,10 @@ def _default_batch(dataset: Any, indices: list[int]) -> Any:
     getitem = type(dataset).__getitem__  # a subclass with its own must be asked for each example
     if getitem is Subset.__getitem__:
         return _default_batch(dataset.dataset, [dataset.indices[i] for i in indices])
-    if getitem is TensorDataset.__getitem__:
-        return list(dataset[creation.tensor(indices)])
+    if getitem is TensorDataset.__getitem__ and indices and np.ndim(indices[0]) == 0:
+        index = creation.tensor(indices)
+        if index.dtype.kind == "i":  # bools would be taken for a mask
+            return list(dataset[index])
     return default_collate([dataset[i] for i in indices])
 
 
@@ -153,18 +181,17 @@ class DataLoader(Generic[Example]):
         elif drop_last:
             raise ValueError("drop_last needs a batch_size")
         self.dataset, self.batch_size, self.drop_last = dataset, batch_size, drop_last
-        self.sampler = RandomSampler(dataset, generator=generator) if shuffle else sampler
+        if sampler is None:
+            sampler = RandomSampler(dataset, generator=generator) if shuffle else _InOrder(dataset)
+        self.sampler = sampler
         self.batch_sampler, self.collate_fn, self.generator = batch_sampler, collate_fn, generator
         self.num_workers, self.pin_memory = num_workers, pin_memory
-
-    def _order(self) -> Iterable[int]:
-        return range(len(self.dataset)) if self.sampler is None else self.sampler
 
     def _batches(self) -> Iterator[list[int]]:
         if self.batch_sampler is not None:
             yield from map(list, self.batch_sampler)
             return
-        order = iter(self._order())
+        order = iter(self.sampler)
         while indices := list(itertools.islice(order, self.batch_size)):
             if len(indices) == self.batch_size or not self.drop_last:
                 yield indices
@@ -172,7 +199,7 @@ class DataLoader(Generic[Example]):
     def __iter__(self) -> Iterator[Any]:
         if self.batch_size is None and self.batch_sampler is None:
             convert = self.collate_fn or _arrays_to_tensors
-            return (convert(self.dataset[i]) for i in self._order())
+            return (convert(self.dataset[i]) for i in self.sampler)
         if (collate := self.collate_fn) is not None:
             return (collate([self.dataset[i] for i in indices]) for indices in self._batches())
         return (_default_batch(self.dataset, indices) for indices in self._batches())
@@ -180,7 +207,7 @@ class DataLoader(Generic[Example]):
     def __len__(self) -> int:
         if self.batch_sampler is not None:
             return len(cast(Sized, self.batch_sampler))
-        full, rest = divmod(len(cast(Sized, self._order())), self.batch_size or 1)
+        full, rest = divmod(len(cast(Sized, self.sampler)), self.batch_size or 1)
         return full + (rest > 0 and not self.drop_last)
 
 

@@ -3,9 +3,9 @@
 from minigrad.nn import functional, init, utils
 from minigrad.nn.activations import GELU, LeakyReLU, LogSoftmax, ReLU, Sigmoid, SiLU, Softmax, Tanh
 from minigrad.nn.containers import ModuleDict, ModuleList, ParameterList, Sequential
-from minigrad.nn.convolution import AvgPool2d, Conv1d, Conv2d, MaxPool2d
+from minigrad.nn.convolution import AdaptiveAvgPool2d, AvgPool2d, Conv1d, Conv2d, MaxPool2d
 from minigrad.nn.gated import GatedBlock
-from minigrad.nn.layers import Dropout, Embedding, Flatten, Identity, Linear
+from minigrad.nn.layers import Dropout, Dropout2d, Embedding, Flatten, Identity, Linear, Unflatten
 from minigrad.nn.losses import (
     BCELoss,
     BCEWithLogitsLoss,
@@ -23,6 +23,7 @@ from minigrad.nn.recurrent import LSTM, GRUCell, LSTMCell, RNNCell
 __all__ = [
     "GELU",
     "LSTM",
+    "AdaptiveAvgPool2d",
     "AvgPool2d",
     "BCELoss",
     "BCEWithLogitsLoss",
@@ -32,6 +33,7 @@ __all__ = [
     "Conv2d",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout2d",
     "Embedding",
     "Flatten",
     "GRUCell",
@@ -60,6 +62,7 @@ __all__ = [
     "SmoothL1Loss",
     "Softmax",
     "Tanh",
+    "Unflatten",
     "functional",
     "init",
     "utils",

@@ -97,11 +97,12 @@ class _Numbered(_Container):
     def __add__(self, items: Iterable[Any]) -> Any:
         return self._part([(str(i), item) for i, item in enumerate([*self, *items])])
 
-    def insert(self, index: int, item: Any) -> None:
+    def insert(self: Self, index: int, item: Any) -> Self:
         """Add an item before position `index`."""
         items = list(self)
         items.insert(index, self._checked(item))
         self._renumber(items)
+        return self
 
     def pop(self, index: int = -1) -> Any:
         """Remove an item and return it."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from minigrad.api.tensor import Tensor
@@ -143,3 +143,18 @@ class AvgPool2d(_Pooling):
         """[N, C, H, W] -> [N, C, about H / stride, about W / stride]"""
         window = self.kernel_size, self.stride, self.padding, self.ceil_mode
         return F.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
+
+
+class AdaptiveAvgPool2d(Module):
+    """Average images of any size down to `output_size`. With 1, one number for each channel."""
+
+    def __init__(self, output_size: int | Sequence[int | None]) -> None:
+        super().__init__()
+        self.output_size = output_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        """[N, C, H, W] -> [N, C, *output_size]"""
+        return F.adaptive_avg_pool2d(input, self.output_size)
+
+    def extra_repr(self) -> str:
+        return self._settings("output_size")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from minigrad.api.arguments import check_tensor
@@ -143,6 +144,21 @@ class Flatten(Module):
         return self._settings("start_dim", "end_dim")
 
 
+class Unflatten(Module):
+    """Split one axis into several, as a decoder does to get images back from vectors."""
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__()
+        self.dim, self.unflattened_size = dim, unflattened_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        """With dim = 1, [N, a * b * ...] -> [N, a, b, ...]"""
+        return check_tensor("Unflatten", input).unflatten(self.dim, self.unflattened_size)
+
+    def extra_repr(self) -> str:
+        return self._settings("dim", "unflattened_size")
+
+
 class Dropout(Module):
     """While training, zero each element with chance p and scale up the rest."""
 
@@ -156,3 +172,11 @@ class Dropout(Module):
 
     def extra_repr(self) -> str:
         return self._settings("p", "inplace")
+
+
+class Dropout2d(Dropout):
+    """`Dropout` of whole channels of [N, C, H, W], because neighbouring pixels say the same."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        """A new mask at each call; after `eval()`, the input itself."""
+        return F.dropout2d(input, self.p, self.training, self.inplace)

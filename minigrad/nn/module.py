@@ -368,11 +368,17 @@ class Module:
             return y if x.is_floating_point() else x.detach().to(y.device)
 
         tensors = [x for kind in ("_parameters", "_buffers") for _, x in self._members(kind)]
-        for x, new in [(x, converted(x)) for x in tensors]:
-            if (new.dtype, new.device) != (x.dtype, x.device):
-                gradient = x.grad if x.is_leaf else None
-                x.data = new
-                x.grad = None if gradient is None else converted(gradient)
+        pairs = [(x, converted(x)) for x in tensors]
+        changed = {x: new for x, new in pairs if (new.dtype, new.device) != (x.dtype, x.device)}
+        for _, p in self._members("_parameters"):  # they stay themselves: an optimizer holds them
+            if p in changed:
+                gradient = p.grad
+                p.data = changed[p]
+                p.grad = None if gradient is None else converted(gradient)
+        for module in self.modules():  # a buffer is replaced: whoever gave it may still use it
+            for name, x in list(module._buffers.items()):
+                if x in changed:
+                    setattr(module, name, x.to(changed[x]) if x.requires_grad else changed[x])
         return self
 
     def float(self: Self) -> Self:
@@ -391,9 +397,9 @@ class Module:
         """Move to the CPU."""
         return self.to("cpu")
 
-    def cuda(self: Self) -> Self:
+    def cuda(self: Self, device: Any = None) -> Self:
         """Move to the GPU."""
-        return self.to("cuda")
+        return self.to(zeros(()).cuda(device).device)
 
     # Printing
 

@@ -31,9 +31,12 @@ class _Norm(Module):
 
     def reset_parameters(self) -> None:
         """Scale by 1, and shift by 0."""
-        for name, p in self._parameters.items():
-            if p is not None:
-                init.constant_(p, name == "weight")
+        self._fill(weight=1, bias=0)
+
+    def _fill(self, **values: float) -> None:
+        for name, value in values.items():
+            if (x := getattr(self, name, None)) is not None:
+                init.constant_(x, value)
 
 
 class LayerNorm(_Norm):
@@ -115,9 +118,7 @@ class _BatchNorm(_Norm):
 
     def reset_running_stats(self) -> None:
         """Forget the batches seen so far."""
-        for name, buffer in self._buffers.items():
-            if buffer is not None:
-                init.constant_(buffer, name == "running_var")
+        self._fill(running_mean=0, running_var=1, num_batches_tracked=0)
 
     def reset_parameters(self) -> None:
         """Scale by 1, shift by 0, and forget the batches seen so far."""

@@ -13,7 +13,15 @@ from minigrad.compiler.composite import composite
 from minigrad.core.errors import warn
 from minigrad.core.grad_mode import no_grad
 
-__all__ = ["clip_grad_norm_"]
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
+
+def _gradients(name: str, parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    given = [parameters] if isinstance(parameters, Tensor) else list(parameters)
+    if not given:
+        warn(f"{name} was given no parameters: has the generator been used before?")
+    tensors = dict.fromkeys(check_tensor(name, p) for p in given)
+    return [g for p in tensors if (g := p.grad) is not None and g.numel()]
 
 
 @composite
@@ -41,11 +49,7 @@ def clip_grad_norm_(
     """
     if not max_norm >= 0:
         raise ValueError(f"clip_grad_norm_ needs max_norm >= 0, not {max_norm}")
-    given = [parameters] if isinstance(parameters, Tensor) else list(parameters)
-    if not given:
-        warn("clip_grad_norm_ was given no parameters: has the generator been used before?")
-    tensors = dict.fromkeys(check_tensor("clip_grad_norm_", p) for p in given)
-    gradients = [g for p in tensors if (g := p.grad) is not None and g.numel()]
+    gradients = _gradients("clip_grad_norm_", parameters)
     if not gradients:
         return zeros(())
     norm = _total_norm(*gradients, p=float(norm_type))
@@ -55,3 +59,14 @@ def clip_grad_norm_(
     for g, new in zip(gradients, clipped, strict=True):
         assign(g, new)
     return norm
+
+
+@no_grad()
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Keep each element of the gradients within `clip_value` of zero. That may turn the step."""
+    if not clip_value >= 0:
+        raise ValueError(f"clip_grad_value_ needs clip_value >= 0, not {clip_value}")
+    for g in _gradients("clip_grad_value_", parameters):
+        g.clamp_(-clip_value, clip_value)

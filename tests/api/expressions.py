@@ -63,6 +63,7 @@ REDUCTIONS = [
     for name in names.split()
     for arguments in lines(options)
 ] + lines("""
+    x.any(()); x.all([]); x.norm(dtype=m.float64); (x.detach() / x.detach()).norm(0)
     x.sum(()); x.sum(dim=None); x.detach().sum(dtype=m.int32); x.argmax(keepdim=True)
     m.max(x, 0).values; (x * x + 1.0).norm(-1); x.detach().unique(return_counts=True)
     x.detach().unique(); x.detach().unique(return_inverse=True)
@@ -108,6 +109,8 @@ SHAPING = lines("""
     x.repeat_interleave(2); x.repeat_interleave(0); x.repeat_interleave(3, dim=-1)
     x.repeat_interleave(m.tensor([1, 0, 2]), 0); x.masked_select(x > 0); x.clone().exp_()
     x.masked_select(m.tensor([[True], [False], [True]]))
+    x.view(size=(-1,)); x.expand(size=(3, 3)); x.repeat(repeats=(1, 2, 1)); reversed(x[None])
+    x.unflatten(-1, (1, -1)); m.unflatten(x, 0, (2, 2)); x.lerp(x * x, 0.75); x.lerp(x * x, x)
 """)
 
 # PyTorch has rules of its own for 0-d and empty tensors in these, which minigrad refuses.
@@ -135,7 +138,7 @@ BINARY = lines("""
 """)
 
 PRODUCTS = lines("""
-    x @ y; m.mm(x, y); m.bmm(x, y); m.dot(x, y); m.outer(x, y)
+    x @ y; m.mv(x, y); m.mm(x, y); m.bmm(x, y); m.dot(x, y); m.outer(x, y)
     m.einsum("ij,jk->ik", x, y); m.einsum("...j,...j->...", x, y); m.einsum("bij,bjk", x, y)
     m.einsum("i,j", [x, y]); m.einsum("ij,jk,kl->li", x, y, y); m.einsum(",...", x, y)
 """)
@@ -178,5 +181,28 @@ CREATION = lines("""
     m.multinomial(m.tensor([-1.0, 2.0]), 1); m.multinomial(m.zeros(2), 1)
     m.multinomial(m.ones(2), 3)
     m.randint(300, (2,), dtype=m.uint8); m.ones(2).var(unbiased=True, correction=0)
+    m.full((2,), m.tensor(1.0).double()); m.full((2,), m.tensor(1).int())
+    m.Tensor(np.int64(2)).shape; m.Tensor(True); m.Tensor(m.arange(2)); m.Tensor((1.0, 2.0))
+    m.Tensor(x := m.ones(2)).zero_(), x; m.Tensor(a := np.ones(2, "f")).zero_(), a.tolist()
+    m.autograd.grad(m.Tensor(x := m.ones(2, requires_grad=True)).sum(), x)
+    (x := m.ones(1)).to(m.float32, True) is x, x.to("cpu", m.float32, False, True) is x
+    m.lerp(m.tensor([1e8]), m.ones(1), 1.0); m.lerp(m.tensor([1e8]), m.ones(1), m.ones(1))
+    m.histogram(m.arange(4.0), np.int64(2)); m.manual_seed(-1).initial_seed()
+    m.arange(0.0, 4.0, 2.0, dtype=m.long); m.zeros(50000).uniform_(1000, 1001).max() < 1001
     m.device("cpu").type; str(m.zeros(1).device); m.zeros(1).device == m.device("cpu"); m.pi; m.inf
+""")
+
+# Mistakes that would give a plausible wrong answer if they were let through.
+REFUSED = lines("""
+    x.sum(0, 1); x.mean(1, -1); x.amax(0, 1); x.max(0, 1); x.argmax(0, 1); x.argmax(None, 1)
+    x.var(0, 1); x.std(0, 1); x.norm(2, 0, 1); x.logsumexp(0, 1); x.any(0, 1); x.max(x, True)
+    x.sum(0, m.float64); x.prod(0, m.float64); x.flip(); x.tril(0.5); x.isclose(x, rtol=-1.0)
+    m.reshape(x, (9,), shape=(1, 9)); m.zeros(2, size=(3,)); m.rand(2, size=(3,))
+    x.scatter(1, m.tensor([[0]]), 1.0, value=2.0); m.randn(2, generator=3)
+    x.to(m.uint8).clamp(0, 300); x.int().clamp(min=2**40); m.where(x > 0, x.to(m.uint8), 300)
+    x.to(m.uint8) ** 256; m.nn.functional.pad(x.to(m.uint8), (1, 1), value=300)
+    m.randperm(300, dtype=m.uint8); m.randint(5, (2,), dtype=m.bool)
+    m.histogram(x.detach(), [0, 1]); m.histogram(x.detach(), m.arange(2.0), range=(0, 5))
+    m.histogram(x.detach(), 2, weight=m.ones(2)); m.nn.functional.one_hot(m.arange(2), 3.5)
+    m.nn.BatchNorm1d(3, eps=-1)(x)
 """)

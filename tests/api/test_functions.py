@@ -16,6 +16,7 @@ from tests.api.expressions import (
     DTYPES,
     PRODUCTS,
     REDUCTIONS,
+    REFUSED,
     SCATTERING,
     SHAPES,
     SHAPING,
@@ -82,6 +83,24 @@ def test_product(code):
 @pytest.mark.parametrize("code", CREATION)
 def test_creation(code):
     compare(code, {})
+
+
+@pytest.mark.parametrize("code", REFUSED)
+def test_both_refuse(code):
+    assert not compare(code, {"x": data((3, 3), "float32")})
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("mg.Tensor(mg.ones(2, 3).shape)", "a shape or the numbers"),
+        ("mg.arange(0, 5, 1.5, dtype=mg.int32)", "whole numbers"),
+        ("mg.linspace(0.7, 5.7, 4, dtype=mg.long)", "whole numbers"),
+    ],
+)
+def test_what_pytorch_reads_in_a_surprising_way_is_refused(code, message):
+    with pytest.raises(TypeError, match=message):
+        eval(code)
 
 
 @pytest.mark.parametrize(

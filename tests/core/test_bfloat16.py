@@ -46,6 +46,7 @@ def test_long_sums_do_not_stall():
         *("x.softmax(1)", "x.log_softmax(0)", "x.var(1)", "x.mean()", "x @ x.T", "x.max(1)[0]"),
         *("F.layer_norm(x, (50,))", "F.gelu(x)", "F.cross_entropy(x, m.arange(6))", "x.norm()"),
         *("x.long()", "m.cat([x, x.float()])", "m.full_like(x, 0.1)", "x.sort(1)[0]"),
+        *("x.tan()", "x.norm(3, 1)", "F.avg_pool2d(x[None], (6, 43))", "F.normalize(x)"),
     ],
 )
 def test_against_pytorch(code):
@@ -66,6 +67,26 @@ def test_it_prints_pickles_and_is_saved():
     for copy in (pickle.loads(pickle.dumps(x)), mg.load(io.BytesIO(file.getvalue()))["x"]):
         assert (copy.dtype, copy.tolist()) == (mg.bfloat16, [0.10009765625, -3])
     assert mg.rand(5000, dtype=mg.bfloat16).max() < 1
+
+
+def test_draws_are_not_held_to_steps_of_one_in_256():
+    mg.manual_seed(0)
+    zeros = mg.zeros(100_000, dtype=mg.bfloat16)
+    assert mg.bernoulli(zeros + 1e-4).sum() < 30
+    assert zeros.uniform_(-1, 1).unique().numel() > 1000
+    assert zeros.uniform_(1, 2).max() < 2
+
+
+def test_a_number_beside_it_is_rounded_first():
+    x = mg.tensor(1.5, dtype=mg.bfloat16)
+    assert (x * 1.003).item() == 1.5  # rounded once, 1.5045 would be 1.5078125
+
+
+def test_a_loader_keeps_it():
+    x = mg.arange(4.0).bfloat16()[:, None]
+    for examples in (mg.data.TensorDataset(x), [(row,) for row in x.numpy()]):
+        [(batch,)] = mg.data.DataLoader(examples, 4)
+        assert batch.dtype == mg.bfloat16 and batch.equal(x)
 
 
 def test_a_checkpoint_goes_to_pytorch_and_back():

@@ -174,3 +174,17 @@ def test_an_empty_fraction_warns():
 def test_mistakes(mistake, error, message):
     with pytest.raises(error, match=message):
         mistake()
+
+
+def test_a_subset_sampler_shuffles_its_indices_anew_at_each_pass():
+    sampler = mg.data.SubsetRandomSampler(range(50, 70), mg.Generator().manual_seed(0))
+    first, second = list(sampler), list(sampler)
+    assert first != second and sorted(first) == sorted(second) == list(range(50, 70))
+
+
+def test_a_batch_of_tensors_is_its_examples_stacked_whatever_the_sampler_gives():
+    examples = mg.data.TensorDataset(mg.arange(3.0))
+    [(batch,)] = mg.data.DataLoader(examples, 2, sampler=mg.tensor([[2], [0]]))
+    assert batch.tolist() == [[2], [0]]
+    with pytest.raises(ValueError, match="cannot share a batch"):
+        list(mg.data.DataLoader(examples, 3, sampler=[True, False, True]))

@@ -115,6 +115,29 @@ def test_average_pooling(options, extra):
     check_function(lambda F, x: F.avg_pool2d(x, **options, **extra), normal(2, 3, 7, 6))
 
 
+@pytest.mark.parametrize("size", [1, (3, 4), (None, 2), (9, 6)])
+@pytest.mark.parametrize("batch", [(2,), ()])
+def test_adaptive_average_pooling(batch, size):
+    check_function(lambda F, x: F.adaptive_avg_pool2d(x, size), normal(*batch, 3, 7, 6))
+
+
+def test_dropout2d_drops_whole_channels():
+    mg.manual_seed(0)
+    channels = mg.nn.Dropout2d(0.75)(mg.ones(20, 20, 2, 3)).flatten(2)
+    assert channels.amin(2).equal(channels.amax(2)) and channels.unique().tolist() == [0, 4]
+    assert channels.mean().item() == pytest.approx(1, abs=0.25)
+    with pytest.raises(ValueError, match=r"\[N, C, H, W\]"):
+        F.dropout2d(mg.ones(2, 3))
+
+
+def test_normalize():
+    check_function(lambda F, x: [F.normalize(x), F.normalize(x, 1, -1, eps=2)], normal(2, 3, 4))
+
+
+def test_pad_takes_a_tensor_as_its_value():
+    assert F.pad(mg.ones(1), (1, 0), value=mg.tensor(2.0)).tolist() == [2, 1]
+
+
 @pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d"])
 def test_nan_and_infinity_through_pooling(name):
     x = [[[1, math.nan, 2, math.inf, -math.inf, -math.inf], [5, 3, 1, 0, -math.inf, -math.inf]]]

@@ -299,3 +299,18 @@ def test_compiled_dropout_draws_the_masks_of_eager_mode():
         mg.manual_seed(1)
         masks.append([function(x).tolist() for _ in range(3)])
     assert masks[0] == masks[1] and masks[1][1] != masks[1][2]
+
+
+def test_converting_a_module_leaves_the_tensor_that_was_given_as_a_buffer():
+    weight = mg.ones(3)
+    losses = nn.ModuleList([nn.CrossEntropyLoss(weight), nn.NLLLoss(weight)]).double()
+    assert weight.dtype == mg.float32
+    assert losses[0].weight.dtype == mg.float64 and losses[0].weight is losses[1].weight
+
+
+def test_a_norm_resets_only_its_own_tensors():
+    norm = nn.BatchNorm1d(2)
+    norm.gain = nn.Parameter(mg.full((2,), 3.0))
+    norm.register_buffer("count", mg.tensor(4))
+    norm.reset_parameters()
+    assert (norm.gain.tolist(), norm.count.item()) == ([3, 3], 4)

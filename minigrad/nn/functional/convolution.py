@@ -11,16 +11,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad.api.arguments import check_tensor, constant, integers, scalar
+from minigrad.api.arguments import check_tensor, constant, fill_number, integers
 from minigrad.api.creation import ones
+from minigrad.api.shaping import cat
 from minigrad.api.tensor import Tensor
-from minigrad.compiler.composite import composite
+from minigrad.compiler.composite import composite, in_float32
 from minigrad.core.errors import ShapeError
 from minigrad.core.spec import Array, Shape, Spec, bool_
 from minigrad.nn.functional.checks import Sizes, check_floats, check_shape, optional, refuse, sizes
 from minigrad.ops.convolution import Window, conv, max_pool
 from minigrad.ops.indexing import gather
-from minigrad.ops.linear import filled, reshape, reshaped, slice_, unslice
+from minigrad.ops.linear import along, filled, reshape, reshaped, slice_, unslice
 
 # Padding
 
@@ -42,7 +43,7 @@ def _pad_with_constant(x: Tensor, sides: list[Shape], value: float) -> Tensor:
     if value == 0:
         return y
     inside = unslice(filled(Spec(x.shape, bool_, x.device), 1), ranges=places, shape=shape)
-    return y.where(inside, scalar(value, x.dtype))
+    return y.where(inside, fill_number("pad", value, x.dtype))
 
 
 def _pad_from_inside(x: Tensor, axis: int, left: int, right: int, mode: str) -> Tensor:
@@ -82,10 +83,11 @@ def _pad(x: Tensor, *, amounts: Shape, mode: str, value: float) -> Tensor:
 
 
 def pad(
-    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | Tensor | None = None
 ) -> Tensor:
     """Lengthen the last axes: `pad` is (left, right, top, bottom, ...). Negative amounts crop."""
-    return _pad(check_tensor("pad", input), amounts=integers([pad]), mode=mode, value=value or 0)
+    number = value.item() if isinstance(value, Tensor) else value or 0
+    return _pad(check_tensor("pad", input), amounts=integers([pad]), mode=mode, value=number)
 
 
 # Convolution
@@ -250,6 +252,7 @@ def _cells_counted(window: Window, with_padding: bool) -> Array:
 
 
 @composite
+@in_float32
 def _avg_pool2d(
     x: Tensor, *, settings: tuple[Shape, ...], ceil: bool, with_padding: bool, divisor: int | None
 ) -> Tensor:
@@ -281,3 +284,27 @@ def avg_pool2d(
         with_padding=bool(count_include_pad),
         divisor=divisor_override,
     )
+
+
+@composite
+@in_float32
+def _adaptive_avg_pool2d(x: Tensor, *, wanted: tuple[int | None, ...]) -> Tensor:
+    check_floats("adaptive_avg_pool2d", x)
+    _check_images("adaptive_avg_pool2d", x, 2)
+    for axis, size in enumerate(wanted, start=x.ndim - 2):
+        n = x.shape[axis]
+        m = n if size is None else size
+        if min(n, m) < 1:
+            raise ShapeError(f"adaptive_avg_pool2d cannot make {m} cells of a side of length {n}")
+        # Cell i covers floor(i n / m) up to ceil((i + 1) n / m), so neighbours may overlap.
+        cells = [range(i * n // m, math.ceil((i + 1) * n / m)) for i in range(m)]
+        x = cat([slice_(x, ranges=along(x.shape, axis, c)).mean(axis, True) for c in cells], axis)
+    return x
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) -> Tensor:
+    """The mean of each cell of a grid of `output_size` over the images. None keeps a side."""
+    wanted = tuple(output_size) if isinstance(output_size, Sequence) else (output_size,) * 2
+    if len(wanted) != 2:
+        raise ValueError(f"output_size must be a whole number or 2 of them, not {output_size!r}")
+    return _adaptive_avg_pool2d(check_tensor("adaptive_avg_pool2d", input), wanted=wanted)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 
 from minigrad.api.arguments import as_index, check_tensor
 from minigrad.api.creation import arange
@@ -90,7 +91,7 @@ def _one_hot(labels: Tensor, *, classes: int) -> Tensor:
 def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """A new last axis with a 1 at each label. With -1, the largest label sets its length."""
     labels = check_tensor("one_hot", tensor)
-    classes = max(int(labels.max()), 0) + 1 if num_classes == -1 else int(num_classes)
+    classes = max(int(labels.max()), 0) + 1 if num_classes == -1 else operator.index(num_classes)
     return _one_hot(labels, classes=classes)
 
 
@@ -104,13 +105,25 @@ def _dropout(x: Tensor, draws: Tensor, *, p: float) -> Tensor:
     return x * ((draws >= p).to(x.dtype) * (1 / (1 - p) if p < 1 else 0))
 
 
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """Zero each element with chance p, and divide the rest by 1 - p so that the mean stays."""
-    x = check_tensor("dropout", input)
+def _drop(x: Tensor, mask_shape: Shape, p: float, training: bool, inplace: bool) -> Tensor:
     if check_fraction("the dropout probability", p) == 0 or not training:
         return x
-    y = _dropout(x, _draws(x.shape, x.device), p=float(p))
+    y = _dropout(x, _draws(mask_shape, x.device), p=float(p))
     return assign(x, y) if inplace else y
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    """Zero each element with chance p, and divide the rest by 1 - p so that the mean stays."""
+    return _drop(input, check_tensor("dropout", input).shape, p, training, inplace)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """`dropout` with one draw for each channel of each image in [N, C, H, W]."""
+    if check_tensor("dropout2d", input).ndim != 4:
+        raise ShapeError(f"dropout2d takes [N, C, H, W], not shape {input.shape}: use dropout")
+    return _drop(input, (*input.shape[:2], 1, 1), p, training, inplace)
 
 
 def _scores_shape(q: Tensor, k: Tensor, v: Tensor) -> Shape:

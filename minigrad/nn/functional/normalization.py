@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minigrad.api.arguments import check_tensor, shape_of
+from minigrad.api.arguments import Dims, check_tensor, shape_of
 from minigrad.api.tensor import Tensor
 from minigrad.api.views import assign
 from minigrad.compiler.composite import composite, in_float32
@@ -25,6 +25,8 @@ from minigrad.ops.linear import reshaped
 def _scaled(
     x: Tensor, variance: Tensor, eps: float, weight: Tensor | None, bias: Tensor | None
 ) -> Tensor:
+    if eps < 0:
+        raise ValueError(f"eps cannot be negative: {eps}")
     y = x * (variance + eps).rsqrt()
     y = y if weight is None else y * weight
     return y if bias is None else y + bias
@@ -80,6 +82,11 @@ def rms_norm(
     """x / sqrt(mean(x^2) + eps) * weight, over the last axes. `eps` defaults to the dtype's."""
     x, w = check_tensor("rms_norm", input), optional("rms_norm", weight)
     return _rms_norm(x, w, shape=shape_of([normalized_shape]), eps=eps)
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """x / max(norm(x), eps): the vectors along `dim`, at length 1."""
+    return input / check_tensor("normalize", input).norm(p, dim, True).clamp(min=eps)
 
 
 def _columns(x: Tensor, **vectors: Tensor | None) -> list[Tensor | None]:
