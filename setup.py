@@ -16,7 +16,7 @@ from setuptools.errors import BaseError, CCompilerError
 
 REQUIRED = os.environ.get("MINIGRAD_REQUIRE_FAST", os.environ.get("CI", "")) in ("1", "true")
 FAST = Path("minigrad_fast")
-PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
+PROBE = "#include <omp.h>\nint probe(void) { return omp_get_max_threads(); }\n"
 
 
 def extension(source: Path) -> Extension:
@@ -61,7 +61,7 @@ class Build(build_ext):
         super().build_extensions()
 
     def openmp_flags(self, msvc: bool) -> tuple[list[str], list[str]]:
-        """The first flags with which a small OpenMP program builds; none if there are none."""
+        """The first flags with which a small OpenMP library builds; none if there are none."""
         candidates = [(["-fopenmp"], ["-fopenmp"]), (["-Xpreprocessor", "-fopenmp"], ["-lomp"])]
         for compile_flags, link_flags in [(["/openmp"], [])] if msvc else candidates:
             with tempfile.TemporaryDirectory() as folder:
@@ -71,8 +71,9 @@ class Build(build_ext):
                     objects = self.compiler.compile(
                         [str(source)], folder, extra_postargs=compile_flags
                     )
-                    self.compiler.link_executable(
-                        objects, "probe", folder, extra_postargs=link_flags
+                    # As a library, like the real thing: an executable is linked without LDFLAGS.
+                    self.compiler.link_shared_object(
+                        objects, "probe.so", folder, extra_postargs=link_flags
                     )
                 except CCompilerError:
                     continue

@@ -18,6 +18,8 @@ CC=gcc CFLAGS=$flags LDFLAGS=$flags MINIGRAD_REQUIRE_FAST=1 \
 LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
 export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 export UBSAN_OPTIONS=print_stacktrace=1 MINIGRAD_POOL=0 MINIGRAD_BACKEND=fast PYTHONPATH=$PWD
-"$python" -c "import minigrad_fast.team as m; assert b'__asan_init' in open(m.__file__, 'rb').read()"
+"$python" -c "from minigrad_fast import team
+assert b'__asan_init' in open(team.__file__, 'rb').read(), 'this is not the sanitized build'
+assert team.has_openmp(), 'the threads would go unchecked'"
 PYTHONMALLOC=malloc "$python" -m pytest -q --capture=sys -m "not ci" -k "not reference" \
     tests/fast tests/ops tests/compiler tests/cluster tests/test_scalar.py "${@:2}"
