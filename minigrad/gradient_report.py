@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import ml_dtypes
 import numpy as np
 
 from minigrad.api.arguments import check_tensor
@@ -149,6 +148,8 @@ def _compare(name: str, given: Any, expected: Any, tolerance: float | None) -> _
     if given.shape != expected.shape:  # broadcasting would let a missing sum pass
         return _Row(name, math.inf, "off", f"its shape is {given.shape}, not {expected.shape}")
     dtype = expected.dtype
+    if dtype.name not in TOLERANCES:
+        raise TypeError(f"{name!r} is {dtype}, too coarse to check a gradient in: use float64")
     tolerance = TOLERANCES[dtype.name] if tolerance is None else tolerance
     a, b = given.astype(np.float64), expected.astype(np.float64)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -156,7 +157,7 @@ def _compare(name: str, given: Any, expected: Any, tolerance: float | None) -> _
         errors = difference / np.maximum(np.maximum(abs(a), abs(b)), FLOOR)
     errors = np.where(np.isnan(errors), math.inf, errors)
     error, largest = float(errors.max(initial=0)), abs(b[np.isfinite(b)]).max(initial=0)
-    is_rounding = difference <= ROUNDING_STEPS * float(ml_dtypes.finfo(dtype).eps) * largest
+    is_rounding = difference <= ROUNDING_STEPS * float(np.finfo(dtype).eps) * largest
     is_off = (errors > tolerance) & ~is_rounding
     if is_off.any():
         at = np.unravel_index(np.where(is_off, errors, 0).argmax(), a.shape)

@@ -14,7 +14,7 @@ from minigrad.compiler.ir import Equation, Group, Var
 from minigrad.compiler.plan import Executable, Plan
 from minigrad.core.cell import Cell
 from minigrad.core.primitive import PRIMITIVES, Primitive, Settings
-from minigrad.core.spec import Array, Spec, bfloat16, bool_
+from minigrad.core.spec import Array, Spec, bool_
 from minigrad_fast import plan as native
 from minigrad_fast.elementwise import Elementwise
 from minigrad_fast.kernel import Kernel
@@ -54,7 +54,7 @@ class Fast(Backend):
 
     def run(self, primitive: Primitive, arrays: Sequence[Array], settings: Settings) -> Array:
         """One kernel. A view needs none, and a user's primitive brings its own."""
-        if primitive in self.native and settings.get("dtype") is not bfloat16:
+        if primitive in self.native:
             try:
                 return minigrad_fast.run(primitive.name, arrays, settings)
             except Unsupported:

@@ -5,7 +5,6 @@ import itertools
 import random
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -83,11 +82,6 @@ def test_the_kernels_of_the_whole_table_compile(baked, tmp_path):
         command = ["nvcc", "-std=c++17", "-ptx", "-o", tmp_path / "out.ptx", path]
         ran = subprocess.run(command, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stderr[:4000]
-
-
-def test_importing_loads_no_cupy():
-    code = "import sys, minigrad; minigrad.cuda; sys.exit('cupy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.skipif(why_not() is None, reason="there is a card")

@@ -90,7 +90,7 @@ class DeviceArray:
         """The one element, as a Python number."""
         raw = ctypes.c_int64()
         card().download(ctypes.addressof(raw), self.pointer, self.dtype.itemsize)
-        return np.frombuffer(raw, self.dtype, 1).item()
+        return np.frombuffer(bytes(raw), self.dtype, 1).item()
 
     def tolist(self) -> Any:
         """The elements as nested lists."""

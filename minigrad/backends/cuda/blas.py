@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import importlib
+from collections.abc import Sequence
 from ctypes import byref, c_double, c_float, c_int64, c_size_t, c_void_p
 from typing import Any
 
@@ -54,10 +55,11 @@ class Blas:
         _check(self.library.cublasSetWorkspace_v2(self.handle, workspace, c_size_t(WORKSPACE)))
         self._stream = stream
 
-    def multiply(self, gemm: Gemm, a: int, b: int, c: int, stream: int) -> None:
+    def multiply(self, gemm: Gemm, addresses: Sequence[int], stream: int) -> None:
         """cuBLAS stores columns where we store rows, so it is asked for c^T = b^T @ a^T."""
         if stream != self._stream:
             self.use(stream)
+        a, b, c = addresses
         kind, (count, m, n, k) = _DATA_TYPES[gemm.dtype.name], gemm.sizes
         if max(*gemm.sizes, gemm.a.leading, gemm.b.leading) >= 2**31:
             raise ValueError("on the card, a side of a matrix must be shorter than 2^31")

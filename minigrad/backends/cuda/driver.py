@@ -21,7 +21,7 @@ from minigrad.backends.cuda.source import KERNELS, Kernel, preamble
 
 MOST_MOVES = 64  # as in `kernels/service.cu`
 _USES_POOL = os.environ.get("MINIGRAD_POOL") != "0"  # without, a sanitizer sees each array's end
-_INSTALL = "`pip install cupy-cuda12x[ctk]`, or cupy-cuda13x[ctk] if `nvidia-smi` shows CUDA 13"
+_INSTALL = '`pip install "cupy-cuda12x[ctk]"`'
 
 
 class OutOfMemoryError(RuntimeError, MemoryError):

@@ -86,7 +86,7 @@ class Launches:
         if isinstance(launch, Gemm):
             multiply = functools.partial(blas().multiply, launch)
             fill = filler([launch.a.address, launch.b.address, launch.c])
-            return lambda slots, stream: multiply(*fill(slots), stream=stream.ptr)
+            return lambda slots, stream: multiply(fill(slots), stream.ptr)
         if isinstance(launch, Verdict):
             verdict, both = self.card.verdict, (self.card.fault.ptr, self.card.outcome_address)
             return lambda slots, stream: verdict((1,), (1,), both, stream=stream)

@@ -148,7 +148,7 @@ class Replay:
         event = functools.partial(self.card.cuda.Event, disable_timing=True)
         first.begin_capture(self.card.runtime.streamCaptureModeRelaxed)
         try:
-            start, ends = first.record(event()), []
+            start, ends = first.record(event()), list[Any]()
             for stream in others:
                 stream.wait_event(start)
             for call, (number, waits) in zip(self.calls, self.order, strict=True):
