@@ -45,7 +45,8 @@ class Corpus:
     """A text's `vocabulary`, and its tokens in two parts: `train`, and a share that is `held_out`.
 
     Give `shuffle_lines=True` for a list with one item to a line: the end of a sorted list is not
-    like the rest of it. The shuffle is the same every time.
+    like the rest of it. Blank lines and trailing spaces are dropped, and the shuffle is the same
+    every time.
     """
 
     def __init__(self, text: str, held_out: float = 0.1, *, shuffle_lines: bool = False) -> None:
@@ -57,7 +58,7 @@ class Corpus:
         if not 0 < held_out < 1:
             raise ValueError(f"held_out must lie between 0 and 1, not {held_out}")
         if shuffle_lines:
-            lines = [line for line in text.split("\n") if line]
+            lines = [line.rstrip() for line in text.split("\n") if line.strip()]
             random.Random(0).shuffle(lines)
             text = "\n".join(["", *lines, ""])
         cut = round(len(text) * (1 - held_out))
@@ -85,7 +86,9 @@ class Corpus:
         encoding: str | None = None,
     ) -> Corpus:
         """A text file, as `mg.data.read_text` reads it."""
-        return cls(read_text(path, encoding), held_out, shuffle_lines=shuffle_lines)
+        if not (text := read_text(path, encoding)).strip():
+            raise ValueError(f"{path} holds no text")
+        return cls(text, held_out, shuffle_lines=shuffle_lines)
 
     def batch(self, size: int, length: int) -> tuple[Tensor, Tensor]:
         """Random stretches of the training text [size, length], and the token after each token."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from minigrad.data import read_idx, read_text
+from minigrad.models import Corpus
 from tests.data.idx_files import CODES, header, idx_bytes
 
 GOOD = idx_bytes(np.arange(200, dtype=np.uint8).reshape(2, 100))
@@ -113,3 +114,14 @@ def test_another_encoding_warns_until_it_is_named(file):
 def test_what_is_not_sound_text_is_refused(file, data, message):
     with pytest.raises(ValueError, match=message):
         read_text(file(data))
+
+
+def test_stray_spaces_in_a_list_do_not_become_tokens(tmp_path):
+    names, path = ["ada", "bo", "cy", "dee", "eve", "flo"], tmp_path / "names.txt"
+    path.write_text(" \n".join(names) + "\n   \n\n")
+    corpus = Corpus.from_file(path, shuffle_lines=True)
+    clean = Corpus("\n".join(names), shuffle_lines=True)
+    assert corpus.vocabulary.characters == "\nabcdeflovy" and corpus.train.equal(clean.train)
+    path.write_text("")
+    with pytest.raises(ValueError, match="holds no text"):
+        Corpus.from_file(path)
