@@ -78,3 +78,9 @@ def test_the_form_of_a_set(name):
     assert written and all(cell["grade"] and "Rubric" in cell["source"] for cell in written)
     assert all(blanked(cell["source"], False) == "YOUR ANSWER HERE" for cell in written)
     assert cells[-1]["source"] == "summary()"
+
+
+def test_there_are_forty_exercises_and_a_set_for_each_of_twelve_lessons():
+    lessons = sorted(path.stem for path in sets.FOLDER.parent.glob("*.ipynb"))
+    assert [*lessons[1:13], "project"] == sets.NAMES
+    assert sum(task.notebook != "project" for task in TASKS) >= 40
