@@ -70,7 +70,7 @@ WRONG = {
             "kept = a.log().cumsum(1).exp(); return kept * (b / kept).cumsum(1)",
             says="a gate of 0",
         ),
-        Wrong("reach = 1", "return scan_from(a, b, 0)", says="operations for 300", status="raised"),
+        Wrong("reach = 1", "return scan_from(a, b, 0)", says="operations for 100", status="raised"),
         Wrong("reach = 1", "return F.gated_scan(a, b)", status="refused"),
     ],
 }
