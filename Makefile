@@ -12,7 +12,7 @@ demo: $(VENV)/built
 	$(BIN)/minigrad demo $(ARGS)
 
 lab: $(VENV)/built $(VENV)/extra-lab
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/minigrad lab $(ARGS)
 
 test: $(VENV)/built $(VENV)/extra-test
 	$(BIN)/python -c "import minigrad_fast"

@@ -111,7 +111,11 @@ class Exercise:
         found = [failure.hint for failure in failures if failure.hint]
         own = [hint for hint in found if hint in self.hints]
         hint = own[0] if own else max(found, key=found.count, default="")
-        return Result(self.title, failures[0].status, "\n".join(failures[0].lines), hint)
+        lines = failures[0].lines
+        if own and hint != failures[0].hint:
+            hinted = next(failure for failure in failures if failure.hint == hint)
+            lines = [*lines, "", "The hint is about another input:", *hinted.lines]
+        return Result(self.title, failures[0].status, "\n".join(lines), hint)
 
     def _makers(self, seed: int) -> Iterator[Callable[[], Inputs]]:
         """For each case, a function that makes it afresh: an answer may spoil what it is given."""
@@ -183,10 +187,11 @@ class Exercise:
                 found = f"The result, {' '.join(feedback.shown(actual))}, is unusable: {error}"
             if found is not None and not isinstance(found, str):
                 raise TypeError(f"{self.title}: verify returns a sentence or None, not {found!r}")
-        if found is None and self.run is None:
+        if self.run is None and (found is None or self.verify):  # `verify` saw what was left
             for _, after, before in pairs(given, inputs):
                 if numbers_in(before) is not None and difference(after, before, 0, 0):
-                    return "The result is right, but the answer changed its input. Work on a copy."
+                    start = "The" if self.verify else "The result is right, but the"
+                    return f"{start} answer changed its input. Work on a copy."
         return found
 
     def _hints(self, case: Case, backward: Backward | None) -> Iterator[str]:

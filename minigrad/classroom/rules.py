@@ -7,6 +7,7 @@ students on the track. It is no defence against one who sets out to cheat.
 from __future__ import annotations
 
 import contextlib
+import dis
 import inspect
 import re
 import sys
@@ -30,22 +31,28 @@ def _functions(thing: Any) -> list[Any]:
     return [function for function in plain if inspect.isfunction(function)]
 
 
-def names_in(answer: Any) -> set[str]:
-    """The globals and attributes named by an answer, and by the helpers beside it that it names."""
+def names_in(answer: Any, own: bool = True) -> set[str]:
+    """The globals and attributes named by an answer, and by the helpers beside it that it names.
+
+    Without `own`, the names by which it calls those helpers are left out.
+    """
     if isinstance(answer, Compiled):
         code = re.sub(r'(?s:""".*?""")|#.*|(?m:^\s*(from|c?import) .*)', "", answer.source)
         return set(re.findall(r"\w+", code))
     names: set[str] = set()
     todo = [(function.__code__, function.__globals__) for function in _functions(answer)]
+    helpers: set[str] = set()
     while todo:
         body, scope = todo.pop()
         todo += [(inner, scope) for inner in body.co_consts if isinstance(inner, CodeType)]
-        for name in set(body.co_names) - names:
-            names.add(name)
-            helper = scope.get(name)
-            if inspect.isfunction(helper) and helper.__globals__ is scope:
+        for step in (step for step in dis.get_instructions(body) if step.opcode in dis.hasname):
+            helper = scope.get(step.argval) if step.opname == "LOAD_GLOBAL" else None
+            if not (inspect.isfunction(helper) and helper.__globals__ is scope):
+                names.add(step.argval)
+            elif step.argval not in helpers:
+                helpers.add(step.argval)
                 todo.append((helper.__code__, scope))
-    return names
+    return names | helpers if own else names
 
 
 class Guard:
@@ -56,7 +63,7 @@ class Guard:
         self._own = {function.__code__ for function in _functions(answer)}
         self._banned: dict[CodeType, str] = {}
         self._modules: tuple[str, ...] = ()
-        names = names_in(answer)
+        names = names_in(answer, own=False)
         for thing in forbid:
             if thing == "autodiff":
                 self._modules = _OTHER_AUTODIFF

@@ -22,7 +22,7 @@ class _GradMode:
 
     enabled: bool
 
-    def __new__(cls, argument: Any = None) -> Any:
+    def __new__(cls, argument: Any = None, **keywords: Any) -> Any:
         return cls()(argument) if callable(argument) else super().__new__(cls)
 
     def __init__(self) -> None:

@@ -249,3 +249,28 @@ def test_the_example_for_instructors_says_what_the_page_shows(capsys):
         exec(example, scope)
     assert capsys.readouterr().out == "✓ Scale each column: passed\n" * 2
     assert str(scope["exercise"].attempt(lambda g, x, s: (g * s, g * x))) in page
+
+
+def double(x):
+    return x + x
+
+
+def test_a_helper_of_ones_own_may_have_a_forbidden_name():
+    exercise = Exercise("Twice", edge_cases=[(2,)], expected=lambda x: 4, forbid=["double"])
+    assert exercise.attempt(lambda x: double(x)).status == "passed"
+    assert exercise.attempt(lambda x: double(int(np.double(x)))).status == "refused"
+
+
+def test_a_changed_input_is_named_before_verify_is_misled_by_it():
+    def verify(y, x):
+        return None if np.array_equal(y, 2 * x) else "It is not twice x."
+
+    exercise = Exercise("Twice", edge_cases=[(np.ones(2),)], verify=verify)
+    assert "changed its input" in str(exercise.attempt(lambda x: np.add(x, x, out=x)))
+
+
+def test_a_hint_from_another_input_comes_with_that_input():
+    hints = {"Mind the sign.": lambda case: case.inputs[0][0] < 0}
+    exercise = Exercise("Same", edge_cases=[([1],), ([-7, 2],)], expected=list, hints=hints)
+    before, after = str(exercise.attempt(lambda x: [0] * len(x))).split("another input")
+    assert "[1]" in before and "[-7, 2]" in after and "Mind the sign." in after

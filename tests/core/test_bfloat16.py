@@ -114,3 +114,9 @@ def test_a_model_learns():
     for _ in range(80):
         step(points.bfloat16())
     assert (model(points.bfloat16()).argmax(1) == labels).float().mean() > 0.95
+
+
+def test_attention_keeps_large_scores_in_float32():
+    q, k, v = (mg.randn(3, 2, 9, 16) * mg.tensor([1.0, 1, 0.1]).view(3, 1, 1, 1) + 6).bfloat16()
+    want = F.scaled_dot_product_attention(q.double(), k.double(), (v - 6).double())
+    assert (F.scaled_dot_product_attention(q, k, v - 6) - want).abs().max() < 0.3 * STEP

@@ -241,3 +241,10 @@ def test_a_copied_leaf_is_a_leaf_of_its_own(duplicate):
     assert (x.tolist(), x.grad.tolist(), twin.grad.tolist()) == ([1, 2], [1, 1], [11, 5])
     with pytest.raises(RuntimeError, match="detach"):
         duplicate(x * 2)
+
+
+def test_a_grad_mode_takes_its_argument_by_keyword():
+    for block in (lambda: mg.inference_mode(mode=True), lambda: mg.set_grad_enabled(mode=False)):
+        with block():
+            assert not mg.is_grad_enabled()
+        assert mg.is_grad_enabled()
