@@ -6,6 +6,7 @@ import contextlib
 import io
 import signal
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -55,13 +56,21 @@ def seeded(seed: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def deadline(seconds: float) -> Iterator[None]:
-    """Raise `OutOfTime` in a block that takes too long. Windows has no timer for this."""
+    """Raise `OutOfTime` in a block that takes too long. Windows has no timer for this.
+
+    It counts this thread's processor time, so that a busy machine fails no right answer. One that
+    waits rather than computes gets five times as long.
+    """
     if not hasattr(signal, "setitimer") or threading.current_thread() != threading.main_thread():
         yield
         return
 
+    worked, waited = time.thread_time(), time.monotonic()
+
     def stop(*_: Any) -> None:
-        raise OutOfTime(f"stopped after {seconds:g} seconds. Does every loop end?")
+        if max(time.thread_time() - worked, (time.monotonic() - waited) / 5) >= seconds:
+            raise OutOfTime(f"stopped after {seconds:g} seconds. Does every loop end?")
+        signal.setitimer(signal.ITIMER_REAL, seconds / 10)
 
     before = signal.signal(signal.SIGALRM, stop)
     try:

@@ -8,7 +8,9 @@ from minigrad.classroom.copies import blanked
 from tests.classroom import sets
 
 TASKS = [task for name in sets.NAMES for task in sets.tasks(name)]
-each_task = pytest.mark.parametrize("task", TASKS, ids=str)
+each_task = pytest.mark.parametrize(  # compiling an answer takes seconds
+    "task", [pytest.param(t, marks=[pytest.mark.ci] * ("%%" in t.solution)) for t in TASKS], ids=str
+)
 
 
 @pytest.fixture(autouse=True)
