@@ -48,7 +48,7 @@ def _explain(error: ImportError) -> str:
 
     root = Path(__file__).resolve().parents[2]
     if not isinstance(error, ModuleNotFoundError):
-        return f"the compiled module does not load: {error}"
+        return f"the compiled module does not load ({error})."
     if not (root / "setup.py").exists():
         return (
             f"minigrad was installed without its compiled module ({error}). Install a C compiler "
