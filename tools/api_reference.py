@@ -49,9 +49,10 @@ def members(kind: type, public: set[type]) -> Iterator[tuple[str, Any]]:
     ]
     for name in dir(kind):
         member = inspect.getattr_static(kind, name)
-        if name[0] != "_" and not any(hasattr(base, name) for base in bases) and name != "forward":
-            if isinstance(member, property) or inspect.isroutine(member):
-                yield name, member if isinstance(member, property) else getattr(kind, name)
+        if name[0] == "_" or name == "forward" or any(hasattr(base, name) for base in bases):
+            continue
+        if isinstance(member, property) or inspect.isroutine(member):
+            yield name, member if isinstance(member, property) else getattr(kind, name)
 
 
 def entries(module: Any, public: set[type]) -> Iterator[tuple[str, str, str]]:
