@@ -76,7 +76,9 @@ check-sdist() {  # on the oldest Python, with the oldest release of each depende
         sed -n '/;/d; s/^Requires-Dist: \(.*\)>=/\1==/p')
     install python3.10 "${sdist}[test]" -r <(echo "$oldest")
     use "fast +in use"
-    run_tests tests --ignore=tests/{classroom,cuda,test_lessons.py}
+    # Left out: what is slow and computes little, and what is about a checkout.
+    run_tests tests --ignore=tests/{classroom,cuda,test_lessons.py,test_docs.py} \
+        -k "not test_a_missing_extra_gives_the_command"
 }
 
 check-git() {  # on the newest Python with the newest NumPy, compiled by clang
