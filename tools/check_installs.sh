@@ -77,8 +77,7 @@ check-sdist() {  # on the oldest Python, with the oldest release of each depende
     install python3.10 "${sdist}[test]" -r <(echo "$oldest")
     use "fast +in use"
     # Left out: what is slow and computes little, and what is about a checkout.
-    run_tests tests --ignore=tests/{classroom,cuda,test_lessons.py,test_docs.py} \
-        -k "not test_a_missing_extra_gives_the_command"
+    run_tests tests --ignore=tests/{classroom,cuda,test_lessons.py,test_docs.py}
 }
 
 check-git() {  # on the newest Python with the newest NumPy, compiled by clang
