@@ -21,6 +21,7 @@ from minigrad.core.batch import Batch
 from minigrad.core.errors import DTypeError, ShapeError, TraceError
 from minigrad.core.forward import Forward
 from minigrad.core.reverse import Node, Reverse, backpropagate
+from minigrad.core.state import interruptible
 from minigrad.ops.linear import broadcast, moved, reshape
 
 Function = Callable[..., Any]
@@ -56,6 +57,7 @@ def _call(name: str, func: Function, structure: tree.Structure, covered: list[Te
     return result
 
 
+@interruptible
 def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Reverse mode. Returns `func(*primals)`, and a function from its gradient to theirs.
 
@@ -87,6 +89,7 @@ def vjp(func: Function, *primals: Any, has_aux: bool = False) -> tuple[Any, ...]
     return (value, pullback, aux) if has_aux else (value, pullback)
 
 
+@interruptible
 def jvp(func: Function, primals: Any, tangents: Any, *, has_aux: bool = False) -> tuple[Any, ...]:
     """Forward mode. Returns `func(*primals)`, and how it moves as they move along `tangents`."""
     if not isinstance(primals, tuple):
@@ -208,6 +211,7 @@ def vmap(
                 f"vmap needs one batch size among its mapped arguments, and found {sizes}"
             )
 
+        @interruptible
         def run(start: int, size: int) -> tuple[list[Any], tree.Structure]:
             trace, covered = Batch(size, randomness), list(leaves)
             with trace.opened():

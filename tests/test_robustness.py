@@ -15,6 +15,7 @@ import minigrad as mg
 import minigrad.nn.functional as F
 import minigrad_fast
 from minigrad import nn, optim
+from minigrad.compiler.composite import composite
 from minigrad.core.state import state
 
 
@@ -116,7 +117,7 @@ def check_whole(make, **options):
         history.append(expected.numbers())
     outcomes = set()
     for where, training in interrupted_everywhere(make, **options):
-        mg.set_grad_enabled(True)
+        assert (state.muted, state.level, state.staging) == (0, 1, None), where
         assert training.numbers() in history[:2], where
         done = history.index(training.numbers())
         training.step()
@@ -151,10 +152,22 @@ def test_an_interrupt_at_every_visit_to_every_line_leaves_a_whole_model(make, st
     check_whole(lambda: Training(eager, make, steps=steps), every_visit=True)
 
 
-@pytest.mark.xfail(strict=True, reason="a `with` block can be interrupted on its way in or out")
-def test_an_interrupt_at_any_line_leaves_the_grad_mode_on():
-    cases = interrupted_everywhere(lambda: Training(eager, steps=1))
-    assert [where for where, _ in cases if not mg.is_grad_enabled()] == []
+@pytest.mark.ci
+def test_an_interrupt_while_a_step_is_compiled_leaves_a_whole_model():
+    files = ("contextlib.py", "jit.py", "entry.py", "recording.py", "staging.py", "optimizer.py")
+    check_whole(lambda: Training(mg.jit, sgd_in_groups), files=files)
+
+
+@pytest.mark.ci
+def test_an_interrupt_while_a_composite_is_compiled():
+    def cold(parameters):
+        optimizer = optim.SGD(parameters, lr=0.1)
+        optimizer._update = composite(optimizer._update.__wrapped__)
+        return optimizer
+
+    check_whole(
+        lambda: Training(eager, cold), files=("contextlib.py", "composite.py", "staging.py")
+    )
 
 
 def test_a_second_interrupt_is_not_held_back():
@@ -205,6 +218,7 @@ def test_interrupting_a_real_kernel(wrapper):
         )
         assert reply["content"]["ename"] == "KeyboardInterrupt"
         after = "count = steps_taken(); step(x); assert steps_taken() == count + 1"
+        after = f"assert mg.is_grad_enabled(); {after}"
         assert client.execute_interactive(after, timeout=120)["content"]["status"] == "ok"
     finally:
         client.stop_channels()

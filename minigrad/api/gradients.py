@@ -13,7 +13,7 @@ from minigrad.core.grad_mode import set_grad_enabled
 from minigrad.core.handle import wrap
 from minigrad.core.reverse import Node, Reverse, backpropagate
 from minigrad.core.spec import is_float
-from minigrad.core.state import state
+from minigrad.core.state import interruptible, state
 from minigrad.ops.elementwise import converted
 from minigrad.ops.linear import filled
 
@@ -177,6 +177,7 @@ def _walk(
         return backpropagate(seeds, targets, retain, create_graph)
 
 
+@interruptible
 def backward(
     input: Tensor,
     gradient: Tensor | None = None,
@@ -206,6 +207,7 @@ def backward(
                 so_far += g
 
 
+@interruptible
 def grad(
     outputs: Tensor | Sequence[Tensor],
     inputs: Tensor | Sequence[Tensor],

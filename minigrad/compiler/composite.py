@@ -17,7 +17,7 @@ from minigrad.compiler.passes import lower
 from minigrad.compiler.staging import Staging
 from minigrad.core.handle import wrap
 from minigrad.core.spec import DType, Spec, bfloat16, float32, is_float
-from minigrad.core.state import TAPE_LEVEL, state
+from minigrad.core.state import TAPE_LEVEL, interruptible, state
 
 if TYPE_CHECKING:
     from minigrad.api.tensor import Tensor
@@ -90,6 +90,7 @@ def _floats_as(dtype: DType, tensors: Sequence[Tensor | None]) -> tuple[Tensor |
 class _Specialised:
     """A composite, compiled for one signature."""
 
+    @interruptible
     def __init__(
         self,
         function: Callable[..., Any],

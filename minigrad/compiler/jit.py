@@ -20,6 +20,7 @@ from minigrad.compiler.recording import Recording, is_tracing
 from minigrad.compiler.shortcut import DECLINED, Shortcut
 from minigrad.compiler.stages import Stages
 from minigrad.core import tree
+from minigrad.core.cell import lasting
 from minigrad.core.errors import TraceError, warn
 from minigrad.core.state import state
 
@@ -108,19 +109,22 @@ class Jit:
     def _compile(
         self, signature: tuple[Any, ...], leaves: Any, structure: tree.Structure, reason: str
     ) -> Any:
-        backend = signature[0]
-        recording = Recording(self._function, leaves, structure, backend)
+        backend, recording, before = signature[0], None, []
         try:
+            recording = Recording(self._function, leaves, structure, backend)
             self._count(recording, reason)
             entry = Entry(self._name, recording, backend)
+            if recording.effects.survivors:  # Ctrl-C may come after the updates and before these
+                before = [(cell, lasting(cell.value)) for cell in entry.changed_cells]
             result = entry.run([x for x in leaves if isinstance(x, Tensor)])
+            recording.undo.clear()
         except BaseException:
-            if all(
-                cell.trace is not None for cell, j in recording.effects.survivors if j is not None
-            ):
+            if recording is not None and recording.undo:
+                for cell, value in before:
+                    if cell.value is not value:
+                        cell.write(value)
                 recording.take_back()
             raise
-        recording.undo.clear()
         if not (recording.effects.survivors or recording.effects.sets_variables):
             self._keep(signature, entry)
         return result

@@ -21,7 +21,7 @@ from minigrad.core import tree
 from minigrad.core.cell import Cell
 from minigrad.core.errors import TraceError
 from minigrad.core.spec import Spec
-from minigrad.core.state import state
+from minigrad.core.state import interruptible, state
 
 
 @dataclass
@@ -43,6 +43,7 @@ class Recording:
     become inputs; anything else is passed as it is. Without a `backend`, no gradient is prepared.
     """
 
+    @interruptible
     def __init__(
         self,
         function: Callable[..., Any],
@@ -61,12 +62,12 @@ class Recording:
                 self._collect_effects(staging)
             staging.restore()
             self._finish(staging)
+            staging.forget()
         except BaseException:
             staging.restore()
             self.take_back()
-            raise
-        finally:
             staging.forget()
+            raise
 
     def take_back(self) -> None:
         """Undo the Python state that the function made for a step that has failed."""

@@ -75,7 +75,8 @@ class Staging(Trace):
             state.level, state.staging = self.level, self
             yield
         finally:
-            state.level, state.staging, state.muted = before
+            if state.staging is self:  # after Ctrl-C, this may run only when the traceback is freed
+                state.level, state.staging, state.muted = before
             self.is_open = False
 
     def process(

@@ -94,7 +94,8 @@ class Trace:
             state.level, state.transforms = self.level, (*state.transforms, self)
             yield
         finally:
-            state.level, state.transforms = before
+            if self in state.transforms:  # after Ctrl-C, this may run much later
+                state.level, state.transforms = before
             self.is_open = False
 
     def check_open(self) -> None:

@@ -44,9 +44,12 @@ class _GradMode:
             before = state.muted
             try:
                 self._switch()
-                return target(*args, **kwargs)
-            finally:
+                result = target(*args, **kwargs)
+                state.muted = before  # inside the `try`, so that Ctrl-C cannot skip it
+            except BaseException:
                 state.muted = before
+                raise
+            return result
 
         def plain(*args: Any, **kwargs: Any) -> Any:
             return call(function, *args, **kwargs)

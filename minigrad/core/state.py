@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
     from minigrad.backends.base import Backend
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from minigrad.core.dispatch import Trace
 
 TAPE_LEVEL = 1
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class State(threading.local):
@@ -25,3 +28,21 @@ class State(threading.local):
 
 
 state = State()
+
+
+def interruptible(function: Function) -> Function:
+    """If `function` raises, the open traces and the grad mode are as they were before the call.
+
+    A `with` block inside it cannot promise that: Ctrl-C may land on the way in or out.
+    """
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        before = state.level, state.muted, state.transforms, state.staging
+        try:
+            return function(*args, **kwargs)
+        except BaseException:
+            state.level, state.muted, state.transforms, state.staging = before
+            raise
+
+    return cast(Function, call)
