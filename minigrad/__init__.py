@@ -53,7 +53,8 @@ from minigrad.core.grad_mode import (
     enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled,
 )  # fmt: skip
 from minigrad.core.spec import bool_ as bool
-from minigrad.core.spec import bfloat16, float32, float64, int32, int64, uint8
+from minigrad.core.spec import bfloat16 as _bfloat16
+from minigrad.core.spec import float32, float64, int32, int64, uint8
 from minigrad.named_axes import Named, named, spec
 from minigrad.scalar import Value
 from minigrad.transforms import grad, hessian, jacfwd, jacrev, jvp, value_and_grad, vjp, vmap
@@ -71,6 +72,8 @@ if _typing.TYPE_CHECKING:
     from minigrad.interop import from_dlpack
     from minigrad.nn.stateless import functional_call
     from minigrad.profiler import profile
+
+    bfloat16 = _bfloat16()
 
 __all__ = [
     "BatchRunner", "FloatTensor", "Generator", "LongTensor", "Named", "Program", "Size", "Tensor",
@@ -125,6 +128,8 @@ _ELSEWHERE = {
 
 
 def __getattr__(name: str) -> _typing.Any:
+    if name == "bfloat16":
+        return _bfloat16()
     if name in _SUBMODULES:
         return _importlib.import_module(f"minigrad.{name}")
     if name in _ELSEWHERE:

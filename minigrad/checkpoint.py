@@ -35,9 +35,9 @@ _VERSION_KEY, _TREE_KEY = "minigrad.version", "minigrad.tree"
 _METADATA = "__metadata__"  # safetensors keeps this name for itself
 _MAX_DEPTH = 100
 _MAX_HEADER = 100_000_000  # safetensors' own limit, in bytes
-_DTYPES: dict[str, Any] = {
+_DTYPES = {
     "BOOL": "?", "U8": "u1", "U16": "<u2", "U32": "<u4", "U64": "<u8", "I8": "i1", "I16": "<i2",
-    "I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8", "BF16": bfloat16,
+    "I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8",
 }  # fmt: skip
 _FROM_PYTORCH = (
     "minigrad never opens pickles, which can run code. In PyTorch, write the state dict with "
@@ -259,9 +259,10 @@ def _read(file: BinaryIO) -> tuple[dict[str, str], dict[str, Array]]:
 
 
 def _array(name: str, entry: dict[str, Any]) -> Array:
-    if entry["dtype"] not in _DTYPES:
+    dtype = bfloat16() if entry["dtype"] == "BF16" else _DTYPES.get(entry["dtype"])
+    if dtype is None:
         raise ValueError(f"{name!r} is {entry['dtype']}, which minigrad does not have")
-    return np.frombuffer(entry["data"], _DTYPES[entry["dtype"]]).reshape(entry["shape"])
+    return np.frombuffer(entry["data"], dtype).reshape(entry["shape"])
 
 
 def _what_it_is(start: bytes) -> str:

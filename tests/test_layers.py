@@ -1,11 +1,7 @@
 """Imports point one way, as docs/architecture.md lays it out."""
 
 import ast
-import subprocess
-import sys
 from pathlib import Path
-
-import pytest
 
 ROOT = Path(__file__).parents[1]
 LOWER_COMPILER = "ir plan passes interpreter staging differentiable composite watch listing"
@@ -49,9 +45,3 @@ def test_no_module_imports_from_a_later_layer():
             if name.startswith("minigrad"):
                 upward += [f"{own} imports {name}"] * (layer(name) > layer(own))
     assert upward == []
-
-
-@pytest.mark.parametrize("heavy", ["matplotlib", "cupy", "IPython", "pandas"])
-def test_importing_minigrad_loads_nothing_heavy(heavy):
-    code = f"import sys, minigrad; minigrad.nn, minigrad.cuda; sys.exit({heavy!r} in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

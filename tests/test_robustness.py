@@ -325,7 +325,7 @@ assert int(peak.split()[1]) < 500_000, peak
 
 
 @pytest.mark.parametrize("wrapper", [eager, mg.jit])
-def test_running_a_training_cell_50_times_leaks_nothing(wrapper, backend):
+def test_running_a_training_cell_50_times_leaks_nothing(wrapper, backend, request):
     """Each run makes a new model, optimizer and step, and so compiles anew."""
 
     def held_after(runs):
@@ -335,6 +335,8 @@ def test_running_a_training_cell_50_times_leaks_nothing(wrapper, backend):
         return len(gc.get_objects()), minigrad_fast.memory_in_use()
 
     held_after(3)
+    gc.freeze()  # or each collection would walk through all that earlier tests have imported
+    request.addfinalizer(gc.unfreeze)
     objects, pooled = held_after(1)
     tracemalloc.start()
     try:

@@ -12,7 +12,18 @@ import numpy as np
 
 from minigrad.core.errors import DTypeError, ShapeError
 from minigrad.core.handle import Handle, wrap
-from minigrad.core.spec import RANK, Array, DType, Shape, bool_, float32, float64, int64, is_float
+from minigrad.core.spec import (
+    RANK,
+    Array,
+    DType,
+    Shape,
+    bool_,
+    float32,
+    float64,
+    int64,
+    is_float,
+    is_supported,
+)
 from minigrad.core.state import state
 from minigrad.ops.elementwise import converted
 
@@ -49,9 +60,10 @@ def as_dtype(dtype: Any, default: DType = float32) -> DType:
     if dtype is None:
         return default
     result = np.dtype(_PYTHON_DTYPES.get(dtype, dtype) if isinstance(dtype, type) else dtype)
-    if result not in RANK:
+    if not is_supported(result):
         raise DTypeError(
-            f"minigrad has no dtype {result}; it has {', '.join(map(str, RANK))}. "
+            f"minigrad has no dtype {result}; it has bool, uint8, int32, int64, "
+            "bfloat16, float32 and float64. "
             "Convert the data first, for example with array.astype('float32')."
         )
     return result

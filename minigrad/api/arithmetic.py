@@ -12,7 +12,7 @@ from minigrad.api.creation import from_numpy
 from minigrad.core.errors import DTypeError
 from minigrad.core.handle import Handle
 from minigrad.core.primitive import Primitive
-from minigrad.core.spec import bfloat16, bool_, is_float
+from minigrad.core.spec import bool_, is_bfloat16, is_float
 from minigrad.ops import elementwise as ops
 from minigrad.ops.linear import stretched
 
@@ -74,8 +74,8 @@ erf = _of_floats(ops.erf, "The error function.")
 
 def tan(input: Tensor) -> Tensor:
     """The tangent."""
-    if check_tensor("tan", input).dtype == bfloat16:
-        return tan(input.float()).to(bfloat16)
+    if is_bfloat16(check_tensor("tan", input).dtype):
+        return tan(input.float()).to(input.dtype)
     return sin(input) / cos(input)
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minigrad.core.spec import RANK, Array
+from minigrad.core.spec import Array, is_supported
 
 if TYPE_CHECKING:
     from minigrad.api.tensor import Tensor
@@ -38,7 +38,7 @@ def as_array(data: Any) -> Any:
 
 def widened(array: Array) -> Array:
     """The same numbers in a dtype that minigrad has, if one holds them all exactly."""
-    if array.dtype in RANK:
+    if is_supported(array.dtype):
         return array
     if array.dtype == np.uint64 and array.max(initial=0) < 2**63:
         return array.astype(np.int64)

@@ -10,7 +10,7 @@ from minigrad.api.arguments import check_tensor
 from minigrad.api.indexing import fitted
 from minigrad.api.views import PickedCell, assign
 from minigrad.core.errors import DTypeError, ShapeError
-from minigrad.core.spec import bfloat16, bool_, float32, is_float
+from minigrad.core.spec import bool_, float32, is_bfloat16, is_float
 from minigrad.ops.elementwise import converted
 
 if TYPE_CHECKING:
@@ -73,6 +73,6 @@ def uniform_(
     """Overwrite with draws from [a, b)."""
     if not a <= b:
         raise RuntimeError(f"uniform_ needs a <= b, not {a} and {b}")
-    fine = float32 if input.dtype == bfloat16 else None
+    fine = float32 if is_bfloat16(input.dtype) else None
     drawn = (random.rand_like(input, dtype=fine, generator=generator) * (b - a) + a).to(input.dtype)
     return assign(input, drawn.where(drawn < b, a))  # rounding may have reached b

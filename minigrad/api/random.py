@@ -25,12 +25,12 @@ from minigrad.core.handle import Handle, wrap
 from minigrad.core.spec import (
     DType,
     Shape,
-    bfloat16,
     bool_,
     broadcast_shapes,
     float32,
     float64,
     int64,
+    is_bfloat16,
     is_float,
 )
 from minigrad.core.state import state
@@ -142,7 +142,7 @@ def uniform(key: Tensor, shape: Shape, dtype: DType, device: str | None) -> Tens
     drawn = dtype if dtype in (int64, float64) else float32
     where = str(arguments.device(device or "cpu"))
     u = special.random(key.to(where), shape=shape, dtype=drawn, device=where)
-    return ((u * 256).floor() / 256 if dtype == bfloat16 else u).to(dtype)  # never rounded up to 1
+    return ((u * 256).floor() / 256 if is_bfloat16(dtype) else u).to(dtype)  # never rounded up to 1
 
 
 @composite
@@ -237,7 +237,7 @@ def randint_like(input: Tensor, low: int = 0, high: int | None = None, **options
 def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """1 with the probability that each element gives, else 0."""
     p = floating("bernoulli", input)
-    fine = float32 if p.dtype == bfloat16 else None  # its own draws are 1/256 apart
+    fine = float32 if is_bfloat16(p.dtype) else None  # its own draws are 1/256 apart
     drawn = (rand_like(p, dtype=fine, generator=generator) < p).long()
     # A bad probability becomes an index out of range, a check that also works when compiled.
     drawn = drawn.where((p >= 0) & (p <= 1), -1)

@@ -22,7 +22,7 @@ from minigrad.compiler.composite import composite, in_float32
 from minigrad.core.errors import warn
 from minigrad.core.handle import Handle
 from minigrad.core.primitive import Primitive
-from minigrad.core.spec import Shape, Spec, bfloat16, bool_, int64, is_float, uint8
+from minigrad.core.spec import Shape, Spec, bool_, int64, is_bfloat16, is_float, uint8
 from minigrad.ops import linear, special
 from minigrad.ops.elementwise import converted, stop_gradient
 from minigrad.ops.linear import along, filled, reduced, reshape, reshaped
@@ -70,8 +70,8 @@ def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = 
 def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The average along `dim`, or of everything."""
     x = floating("mean", input if dtype is None else input.to(dtype))
-    if x.dtype == bfloat16:  # it cannot even hold the count
-        return mean(x.float(), dim, keepdim).to(bfloat16)
+    if is_bfloat16(x.dtype):  # it cannot even hold the count
+        return mean(x.float(), dim, keepdim).to(x.dtype)
     return _reduce(linear.sum_, x, dim, keepdim) / _count(x, dim)
 
 
@@ -79,8 +79,8 @@ def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any =
 def prod(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The product along `dim`, or of everything."""
     x = _widened("prod", input, dtype).clone()
-    if x.dtype == bfloat16:
-        return prod(x.float(), dim, keepdim).to(bfloat16)
+    if is_bfloat16(x.dtype):
+        return prod(x.float(), dim, keepdim).to(x.dtype)
     axes = axes_of(dim, x.ndim)
     for axis in axes:  # multiply halves together: the product rule then copes with zeros
         while (n := x.shape[axis]) != 1:
@@ -106,8 +106,8 @@ def var(
     if isinstance(dim, bool):
         dim, unbiased = None, dim
     x = floating("var", input)
-    if x.dtype == bfloat16:
-        return var(x.float(), dim, unbiased, keepdim, correction=correction).to(bfloat16)
+    if is_bfloat16(x.dtype):
+        return var(x.float(), dim, unbiased, keepdim, correction=correction).to(x.dtype)
     if correction is None:
         correction = 1 if unbiased is None or flag("unbiased", unbiased) else 0
     elif unbiased is not None:
@@ -140,8 +140,8 @@ def norm(
 ) -> Tensor:
     """sum(|x|^p)^(1/p) along `dim`, or of everything. "fro" is p = 2."""
     x = floating("norm", input if dtype is None else input.to(dtype))
-    if x.dtype == bfloat16:
-        return norm(x.float(), p, dim, keepdim).to(bfloat16)
+    if is_bfloat16(x.dtype):
+        return norm(x.float(), p, dim, keepdim).to(x.dtype)
     if p in ("fro", None, 2):
         return _root(sum(x.square(), dim, keepdim))
     if isinstance(p, str) or p is None:

@@ -186,7 +186,7 @@ class Tensor(Handle):
 
     def bfloat16(self) -> Tensor:
         """This tensor as bfloat16: half the memory of float32, and about three digits."""
-        return self.to(spec.bfloat16)
+        return self.to(spec.bfloat16())
 
     def long(self) -> Tensor:
         """This tensor as int64."""

@@ -11,7 +11,7 @@ from minigrad.compiler.interpreter import Interpreter
 from minigrad.compiler.plan import Executable, Plan
 from minigrad.core.errors import ShapeError
 from minigrad.core.primitive import Primitive, Settings
-from minigrad.core.spec import Array, Spec, bfloat16, float32, is_float
+from minigrad.core.spec import Array, Spec, float32, is_bfloat16, is_float
 
 
 class Reference(Backend):
@@ -33,7 +33,7 @@ class Reference(Backend):
         ):
             raise ZeroDivisionError("integer division by zero")
         # bfloat16 is a way to store numbers: arithmetic is in float32, and is rounded once.
-        operands = [np.asarray(x, float32 if x.dtype == bfloat16 else None) for x in arrays]
+        operands = [np.asarray(x, float32 if is_bfloat16(x.dtype) else None) for x in arrays]
         with np.errstate(all="ignore"):  # infinity and NaN are answers here, as in PyTorch
             result = np.asarray(primitive.value(*operands, **settings), spec.dtype)
         if result.shape != spec.shape:

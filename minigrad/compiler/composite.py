@@ -16,7 +16,7 @@ from minigrad.compiler.ir import Graph
 from minigrad.compiler.passes import lower
 from minigrad.compiler.staging import Staging
 from minigrad.core.handle import wrap
-from minigrad.core.spec import DType, Spec, bfloat16, float32, is_float
+from minigrad.core.spec import DType, Spec, float32, is_bfloat16, is_float
 from minigrad.core.state import TAPE_LEVEL, interruptible, state
 
 if TYPE_CHECKING:
@@ -74,11 +74,12 @@ def in_float32(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*operands: Tensor | None, **settings: Any) -> Any:
-        if {x.dtype for x in operands if x is not None and is_float(x.dtype)} != {bfloat16}:
+        floats = [x.dtype for x in operands if x is not None and is_float(x.dtype)]
+        if not floats or not all(map(is_bfloat16, floats)):
             return function(*operands, **settings)
         result = function(*_floats_as(float32, operands), **settings)
         is_tuple = isinstance(result, tuple)
-        return _floats_as(bfloat16, result) if is_tuple else result.to(bfloat16)
+        return _floats_as(floats[0], result) if is_tuple else result.to(floats[0])
 
     return cast(Function, call)
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from minigrad.core.errors import ShapeError
@@ -17,14 +16,33 @@ Shape: TypeAlias = tuple[int, ...]
 
 float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
-bfloat16: DType = np.dtype(ml_dtypes.bfloat16)  # the upper half of a float32
 int64: DType = np.dtype("int64")
 int32: DType = np.dtype("int32")
 uint8: DType = np.dtype("uint8")
 bool_: DType = np.dtype("bool")
 
 # When two dtypes meet, the higher rank wins.
-RANK = {d: k for k, d in enumerate((bool_, uint8, int32, int64, bfloat16, float32, float64))}
+RANK: dict[DType, int] = {bool_: 0, uint8: 1, int32: 2, int64: 3, float32: 5, float64: 6}
+
+
+@cache
+def bfloat16() -> DType:
+    """The upper half of a float32. It is loaded on first use, as that can take a second."""
+    import ml_dtypes
+
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    RANK[dtype] = 4
+    return dtype
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    """Asking this loads nothing."""
+    return bool(dtype.type.__name__ == "bfloat16")
+
+
+def is_supported(dtype: DType) -> bool:
+    """Whether tensors can have this dtype."""
+    return dtype in RANK or (is_bfloat16(dtype) and dtype == bfloat16())
 
 
 def is_float(dtype: DType) -> bool:

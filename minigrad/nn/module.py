@@ -391,7 +391,7 @@ class Module:
 
     def bfloat16(self: Self) -> Self:
         """Convert the weights to bfloat16."""
-        return self.to(bfloat16)
+        return self.to(bfloat16())
 
     def cpu(self: Self) -> Self:
         """Move to the CPU."""

@@ -68,7 +68,9 @@ def test_environment_variables():
 
 
 def test_import_loads_nothing_heavy():
-    heavy = "{'matplotlib', 'cupy', 'pandas', 'tqdm', 'safetensors', 'torch', 'IPython'}"
+    heavy = (
+        "{'matplotlib', 'cupy', 'ml_dtypes', 'pandas', 'tqdm', 'safetensors', 'torch', 'IPython'}"
+    )
     assert python(f"import minigrad, sys; print({heavy} & set(sys.modules))").stdout == "set()\n"
 
 
@@ -95,7 +97,8 @@ def test_a_missing_compiled_module_is_reported_with_its_cause(case, cause, tmp_p
         (site / "minigrad").mkdir(parents=True)
         (site / "minigrad-1.dist-info").mkdir()
         (site / "minigrad-1.dist-info" / "METADATA").write_text("Name: minigrad\nVersion: 1\n")
-    code = "import minigrad as mg; print(mg.get_backend(), mg.ones(2).sum().item()); mg.set_backend('fast')"
+    code = "import minigrad as mg; print(mg.get_backend(), mg.ones(2).sum().item())"
+    code += "; mg.set_backend('fast')"
     result = python(code, source, [site])
     assert result.stdout == "reference 2.0\n"
     assert result.stderr.count(cause) == 2  # the warning at import, and the error

@@ -2,6 +2,8 @@
 
 import io
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -120,3 +122,9 @@ def test_attention_keeps_large_scores_in_float32():
     q, k, v = (mg.randn(3, 2, 9, 16) * mg.tensor([1.0, 1, 0.1]).view(3, 1, 1, 1) + 6).bfloat16()
     want = F.scaled_dot_product_attention(q.double(), k.double(), (v - 6).double())
     assert (F.scaled_dot_product_attention(q, k, v - 6) - want).abs().max() < 0.3 * STEP
+
+
+def test_an_array_of_it_is_known_before_the_dtype_has_been_asked_for():
+    code = "import ml_dtypes, numpy as np, minigrad as mg\n"
+    code += "x = mg.from_numpy(np.ones(2, ml_dtypes.bfloat16)); assert (x + 1).dtype == x.dtype"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

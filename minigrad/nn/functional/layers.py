@@ -12,7 +12,7 @@ from minigrad.api.tensor import Tensor
 from minigrad.api.views import assign
 from minigrad.compiler.composite import composite
 from minigrad.core.errors import ShapeError
-from minigrad.core.spec import Shape, bfloat16, bool_, broadcast_shapes, float32
+from minigrad.core.spec import Shape, bool_, broadcast_shapes, float32, is_bfloat16
 from minigrad.nn.functional.checks import check_floats, check_fraction, optional, refuse
 from minigrad.ops import special
 from minigrad.ops.bilinear import transposed
@@ -149,7 +149,7 @@ def _attention(
 ) -> Tensor:
     check_floats("attention", q, k, v, None if mask is None or mask.dtype == bool_ else mask)
     shape = _scores_shape(q, k, v)
-    if q.dtype == bfloat16:  # exp would magnify the rounding of a large score
+    if is_bfloat16(q.dtype):  # exp would magnify the rounding of a large score
         q, k = q.float(), k.float()
     scores = (q @ transposed(k)) * (max(q.shape[-1], 1) ** -0.5 if scale is None else scale)
     if is_causal:

@@ -8,7 +8,7 @@ WRONG = {
         Wrong("not training", "False", says="Outside training"),
         Wrong("mg.rand_like(x)", "mg.rand_like(x[0])", says="dropped together"),
         Wrong("mg.rand_like(x)", "mg.randn_like(x)"),
-        Wrong("x * keep / (1 - p)", "x.mul_(keep / (1 - p))", says="x itself"),
+        Wrong("x * keep / (1 - p)", "x.mul_(keep / (1 - p))", says="changed its input"),
         Wrong("x * keep / (1 - p)", "F.dropout(x, p)", status="refused"),
     ],
     "softmax": [
