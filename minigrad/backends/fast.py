@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,10 +13,13 @@ import minigrad_fast
 from minigrad.backends.base import Backend, cuda_backend, uses_card
 from minigrad.backends.reference import Reference
 from minigrad.compiler.ir import Equation, Group, Var
+from minigrad.compiler.passes.buffers import plan_buffers
+from minigrad.compiler.passes.fusion import find_ports
 from minigrad.compiler.plan import Executable, Plan
 from minigrad.core.cell import Cell
 from minigrad.core.primitive import PRIMITIVES, Primitive, Settings
-from minigrad.core.spec import Array, Spec, bool_
+from minigrad.core.spec import Array, Spec, bool_, is_float
+from minigrad.ops.bilinear import matmul
 from minigrad_fast import plan as native
 from minigrad_fast.elementwise import Elementwise
 from minigrad_fast.kernel import Kernel
@@ -22,6 +27,7 @@ from minigrad_fast.kernels import KERNELS, arithmetic_for, prepare
 from minigrad_fast.operand import DTYPES, Operand, Unsupported
 
 _REFERENCE = Reference()
+LARGE_PRODUCT = 1 << 20  # multiplications
 
 
 class Fast(Backend):
@@ -29,6 +35,8 @@ class Fast(Backend):
 
     name = "fast"
     compiles_composites = True
+    # MSVC builds no SIMD tile, and on Apple's hardware NumPy has a matrix unit at its call.
+    prefers_numpys_matmul = sys.platform in ("win32", "darwin")
 
     def __init__(self) -> None:
         self.native = {primitive for name, primitive in PRIMITIVES.items() if name in KERNELS}
@@ -52,9 +60,16 @@ class Fast(Backend):
     def threads(self, count: int) -> None:
         minigrad_fast.set_num_threads(count)
 
+    def has_kernel(self, primitive: Primitive, operands: Sequence[Any]) -> bool:
+        """Whether `minigrad_fast` is to run this, for arrays or a program's variables."""
+        if primitive is matmul and self.prefers_numpys_matmul and is_float(operands[0].dtype):
+            a, b = (x.shape for x in operands)
+            return bool(max(math.prod(a) * b[-1], a[-2] * math.prod(b)) < LARGE_PRODUCT)
+        return primitive in self.native
+
     def run(self, primitive: Primitive, arrays: Sequence[Array], settings: Settings) -> Array:
         """One kernel. A view needs none, and a user's primitive brings its own."""
-        if primitive in self.native:
+        if self.has_kernel(primitive, arrays):
             try:
                 return minigrad_fast.run(primitive.name, arrays, settings)
             except Unsupported:
@@ -71,7 +86,7 @@ class Fast(Backend):
 
     def server(self, primitive: Primitive, arrays: Sequence[Array]) -> str:
         """Anything without a kernel falls to the reference backend, and a profile says so."""
-        is_native = primitive in self.native and all(x.dtype in DTYPES for x in arrays)
+        is_native = self.has_kernel(primitive, arrays) and all(x.dtype in DTYPES for x in arrays)
         return self.name if is_native or self.name in primitive.kernels else _REFERENCE.name
 
     def load(self, plan: Plan) -> Executable:
@@ -80,15 +95,28 @@ class Fast(Backend):
             return cuda_backend().load(plan, self)
         if any(place.dtype not in DTYPES for place in plan.places.values()):
             return _REFERENCE.load(plan)
-        return _NativePlan(plan, self)
+        return _NativePlan(self._without_foreign_heads(plan), self)
+
+    def _without_foreign_heads(self, plan: Plan) -> Plan:
+        """A formula cannot be fused onto a product that NumPy computes."""
+        steps: list[Equation | Group] = []
+        for step in plan.source.steps:
+            head = step.head if isinstance(step, Group) else None
+            if head is None or self.has_kernel(head.primitive, head.inputs):
+                steps.append(step)
+            else:
+                steps += head, Group(head.output.shape, head.output.dtype, body=step.equations[1:])
+        if len(steps) == len(plan.source.steps):
+            return plan
+        find_ports(steps, plan.source.outputs)
+        return plan_buffers(plan.source.rebuilt(steps))
 
 
 class _NativePlan(Executable):
     def __init__(self, plan: Plan, backend: Fast) -> None:
         graph = plan.graph
-        super().__init__(
-            plan, [backend.server(step.equations[0].primitive, ()) for step in graph.steps]
-        )
+        firsts = [step.equations[0] for step in graph.steps]
+        super().__init__(plan, [backend.server(e.primitive, e.inputs) for e in firsts])
         constants = len(graph.inputs)
         outputs = constants + len(plan.constants)
         self.first_slot = {"input": 0, "constant": constants, "output": outputs}
@@ -130,7 +158,7 @@ class _NativePlan(Executable):
                 return formula, [self.address(x) for x in ports]
             kernel, tail = step.head, {"tail": formula}
         ports = [*kernel.inputs, kernel.output, *ports]
-        if kernel.primitive in self.backend.native:
+        if self.backend.has_kernel(kernel.primitive, kernel.inputs):
             operands = [self.operand(x) for x in kernel.inputs]
             made = prepare(kernel.primitive.name, operands, kernel.settings | tail)
             return made, [self.address(x) for x in ports]

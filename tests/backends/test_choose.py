@@ -68,9 +68,7 @@ def test_environment_variables():
 
 
 def test_import_loads_nothing_heavy():
-    heavy = (
-        "{'matplotlib', 'cupy', 'ml_dtypes', 'pandas', 'tqdm', 'safetensors', 'torch', 'IPython'}"
-    )
+    heavy = {"matplotlib", "cupy", "ml_dtypes", "pandas", "tqdm", "safetensors", "torch", "IPython"}
     assert python(f"import minigrad, sys; print({heavy} & set(sys.modules))").stdout == "set()\n"
 
 
