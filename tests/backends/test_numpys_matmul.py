@@ -40,7 +40,7 @@ def test_training_is_the_same_and_a_profile_says_who_served(wrapper):
     with mg.backend("reference"):
         assert_same(got, trained(lambda f: f))
     served = {row.shape: row.backend for row in p.rows if row.kernel.startswith("matmul")}
-    assert (served[71, 151], served[71, 3]) == ("reference", "fast")
+    assert (served[151, 131], served[71, 3]) == ("reference", "fast")
 
 
 @pytest.mark.parametrize("seed", range(15))
