@@ -28,7 +28,7 @@ notebooks: $(VENV)/built $(VENV)/extra-test
 lint: $(VENV)/built $(VENV)/extra-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint minigrad_fast/*.pyx minigrad_fast/*.pxd
+	PATH="$(BIN):$$PATH" $(BIN)/cython-lint minigrad_fast/*.pyx minigrad_fast/*.pxd
 	$(BIN)/mypy
 
 bench: $(VENV)/built $(VENV)/extra-bench
