@@ -41,6 +41,8 @@ class Course:
     def run(self, *arguments):
         # An instructor switches nothing on: raising must follow from nbgrader alone.
         environment = {k: v for k, v in os.environ.items() if k != "NBGRADER_EXECUTION"}
+        # As in an activated environment: nbgrader looks for the command `alembic`.
+        environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
         done = subprocess.run(
             [sys.executable, "-m", *arguments],
             cwd=self.folder,
