@@ -143,6 +143,22 @@ class TestOnAdapter:
         assert {row.backend for row in p.rows} == {"webgpu"}
         assert all(0 < row.seconds < 60 for row in p.rows)
 
+    @pytest.mark.parametrize("wrap", [lambda f: f, mg.jit], ids=["eager", "compiled"])
+    def test_a_step_that_counts_on_the_cpu_is_profiled(self, wrap):
+        w = mg.ones(40, device="webgpu", requires_grad=True)
+        optimizer = mg.optim.Adam([w], lr=0.25)
+
+        @wrap
+        def step():
+            optimizer.zero_grad()
+            (3 * w).sum().backward()
+            optimizer.step()
+
+        with mg.profile() as p:
+            step(), step()
+        assert {row.backend for row in p.rows} == {"webgpu", mg.get_backend()}
+        assert w.tolist() == pytest.approx([0.5] * 40, abs=1e-5)
+
     @pytest.mark.ci
     def test_kmeans(self):
         points = mg.data.iris().features.to("webgpu")

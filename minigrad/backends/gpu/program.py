@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from minigrad.backends.base import Backend
 from minigrad.backends.gpu.launches import Launches
 from minigrad.backends.gpu.phases import Phase, split
@@ -118,9 +120,11 @@ class Program(Executable):
             arrays = [values[k] for k in operands]
             if fetches:
                 arrays = [self.gpu.place(x, "cpu") for x in arrays]
-            values += part.run(arrays, seconds)
-            if seconds is not None:
-                seconds = seconds[len(part.served_by) :]
+            if seconds is None:
+                values += part.run(arrays)
+            else:
+                own, seconds = np.split(seconds, [len(part.served_by)])
+                values += part.run(arrays, own)
 
     @functools.cached_property
     def unrolled(self) -> Program:
