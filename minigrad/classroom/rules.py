@@ -24,7 +24,7 @@ from minigrad.scalar import Value
 
 # Where `backpropagate` is compiled its calls cannot be watched, but `seed` starts every walk.
 _AUTODIFF = (backpropagate, seed, Forward.process, Value.backward)
-_OTHER_AUTODIFF = ("torch.autograd", "torch._functorch", "jax.")
+_OTHER_AUTODIFF = ("torch.autograd", "torch._functorch", "jax._src.interpreters.ad")
 _TWINS = "minigrad_fast.tape"
 
 

@@ -1,6 +1,7 @@
 """The checker: what passes, what each kind of failure says, and what it leaves untouched."""
 
 import functools
+import gc
 import re
 import sys
 import warnings
@@ -313,3 +314,11 @@ def test_a_forbidden_function_is_seen_though_it_has_a_compiled_twin(backend):
     alias = unbroadcast
     assert exercise.attempt(lambda g: alias(g, (3,))).status == "refused"
     assert exercise.attempt(lambda g: g[0] + g[1]).status == "passed"
+
+
+def test_jax_counts_as_autodiff_only_where_it_differentiates():
+    """Once it is imported, every collection of garbage calls a function of JAX's."""
+    jax = pytest.importorskip("jax")
+    slope = Exercise("Slope", edge_cases=[(3.0,)], expected=lambda x: 2 * x, forbid=["autodiff"])
+    assert slope.attempt(lambda x: (gc.collect(0), 2 * x)[1]).status == "passed"
+    assert slope.attempt(lambda x: float(jax.grad(lambda y: y * y)(x))).status == "refused"
