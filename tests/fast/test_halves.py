@@ -77,10 +77,13 @@ def test_each_primitive_rounds_as_on_the_reference(name, wrap):
 
 
 @pytest.mark.parametrize("wrap", [lambda f: f, mg.jit], ids=["eager", "compiled"])
-def test_a_float64_is_rounded_as_numpy_does(name, wrap):
-    x, dtype = 1 + np.array([2.0**-11, 2.0**-8]) + 2.0**-40, getattr(mg, name)
+def test_a_float64_is_rounded_once(name, wrap):
+    step, dtype = {"float16": 2.0**-10, "bfloat16": 2.0**-7}[name], getattr(mg, name)
+    x = 1 + step / 2 + np.array([2.0**-40, -(2.0**-40)])  # float32 would make each a tie
+    if wrap is not mg.jit and x.astype(dtype)[0] == 1:
+        pytest.skip("before 0.7, ml_dtypes goes by way of float32, as PyTorch does")
     with mg.backend("fast"):
-        assert_same_bits(wrap(lambda x: x.to(dtype))(mg.tensor(x)).numpy(), x.astype(dtype))
+        assert wrap(lambda x: x.to(dtype))(mg.tensor(x)).tolist() == [1 + step, 1]
 
 
 @pytest.mark.parametrize("is_mixed", [False, True], ids=["16 bits", "autocast"])

@@ -33,6 +33,7 @@ def make_folder(root, seed=0):
             image = Image.fromarray((grey * 255).astype(np.uint8)).convert(mode)
             if mode == "I;16":
                 image = Image.fromarray((grey * 65535).astype(np.uint16))
+                image = image.convert("I") if "pgm" in file else image  # as Pillow 10 wants it
             if mode in ("RGBA", "LA"):
                 image.putalpha(128)
             options = {"transparency": bytes(range(256))} if mode == "P" else {}
