@@ -90,6 +90,7 @@ cdef class Matmul(Head):
             and self.type != INT64
         ):
             self.slices = min(16, self.k // 256, max(1, (1 << 18) // (self.m * self.n)))
+            self.slices = 1 << (<object>self.slices).bit_length() - 1  # threads get as many each
         longest = max(1, ceil_div(self.k, self.slices))
         deepest = PACKED_BYTES // (round_up(self.n, tile) * size) // 16 * 16  # for whole rows of B
         if not 1024 <= deepest * size <= 2048:
@@ -128,6 +129,8 @@ cdef class Matmul(Head):
         if self.threaded and threads > 1:  # more tasks than threads even the load, but pack more
             wanted = threads * (1 if each < 4e5 else 2 if each < 8e6 else 4)
             wanted = max(2, min(wanted, <Py_ssize_t>(self.cycles / 2e4)))
+            if self.packs_a and self.matrices == 1:  # both are packed, which small blocks feel
+                wanted = min(wanted, threads * max(1, self.m * self.n // (threads << 17)))
         grid.stacks = min(self.matrices, 2 * wanted - 1 + (wanted > 1)) * self.slices
         grid.rows, grid.columns = 1, ceil_div(self.n, self.widest) if self.packs_b else 1
         while grid.stacks * grid.rows * grid.columns < wanted:
@@ -275,8 +278,12 @@ cdef class Matmul(Head):
         if length <= stride < 2 * length:
             wish(wishes, start, rows * stride * self.itemsize)
 
-    cdef inline bint is_packed(self, Py_ssize_t width) noexcept nogil:
-        """A ragged last panel always is, so that the tile can load whole vectors."""
+    cdef inline bint is_packed(self, char* b, Py_ssize_t width) noexcept nogil:
+        """A ragged last panel always is, so that the tile can load whole vectors. So is a B whose
+        vectors straddle cache lines, as in NumPy's memory, if it is read often enough."""
+        cdef size_t starts = <size_t>b | <size_t>(self.b_step * self.itemsize)
+        if self.m > 24 and starts & (self.loops.lanes * self.itemsize - 1):
+            return True
         return self.packs_b or width & (self.loops.lanes - 1)
 
     cdef void pack(
@@ -290,7 +297,7 @@ cdef class Matmul(Head):
             while j < right:
                 width = min(tile, right - j)
                 padded = (width + self.loops.lanes - 1) & -self.loops.lanes
-                if self.is_packed(width):
+                if self.is_packed(b, width):
                     if padded != width:
                         memset(
                             packed + ((j - left) * depth + p * padded) * size, 0,
@@ -320,7 +327,7 @@ cdef class Matmul(Head):
             height, j = rows - i if rows - i < 2 * strip else strip, left
             while j < right:
                 width = min(tile, right - j)
-                if self.is_packed(width):
+                if self.is_packed(b, width):
                     self.loops.multiply_and_fetch(
                         height, width, depth, a + i * a_row * size, a_row, a_step,
                         scratch + (j - left) * depth * size,

@@ -59,6 +59,18 @@ def test_matmul_with_every_layout(m, n, k, dtype):
             check("matmul", left, right)
 
 
+@pytest.mark.parametrize("n", [128, 200])
+def test_a_product_has_the_same_bits_wherever_its_operand_starts(n):
+    a, b = normal((70, 90), np.float32), normal((90, n), np.float32)
+    memory, found = np.empty(b.size + 16, np.float32), set()
+    for start in range(16):
+        moved = memory[start : start + b.size].reshape(b.shape)
+        moved[...] = b
+        found.add(minigrad_fast.run("matmul", [a, moved], {}).tobytes())
+    assert len(found) == 1
+    check("matmul", a, moved)
+
+
 def test_matmul_of_stacks():
     check("matmul", normal((9, 1, 33, 40), np.float32), normal((7, 40, 50), np.float32))
     check("matmul", normal((9, 33, 40), np.float32)[::2], normal((40, 50), np.float32))
