@@ -25,6 +25,7 @@ from minigrad_fast import windows
 cnp.import_array()
 
 cdef enum:
+    CACHED_BYTES = 2 << 20  # less is likely to be in the cores' own caches, and is not fetched
     STAGED_BYTES = 256 * 1024
 
 cdef struct Plane:
@@ -155,7 +156,7 @@ cdef class Convolution(Staged):
 
     cdef Py_ssize_t* weight_index  # backward: each tap's weight, for a group's first channel
     cdef Py_ssize_t cells
-    cdef bint backward
+    cdef bint backward, fetches
 
     def __cinit__(self, shapes, bint backward, Elementwise tail):
         rows, columns, groups, images, filters, output = shapes
@@ -175,6 +176,8 @@ cdef class Convolution(Staged):
                 self.workspace = self.groups * self.filters * self.taps * self.itemsize
                 self.phases = 2
             self.scratch = (self.staged_size + self.filters * self.length) * self.itemsize
+            is_large = (source.size + result.size) * self.itemsize > CACHED_BYTES
+            self.fetches = is_large and self.bands == 1
             units = self.images * self.groups * self.bands
             self.divide(
                 units,
@@ -237,7 +240,7 @@ cdef class Convolution(Staged):
                 call.workspace if self.backward else call.data[1]
             ) + block % self.groups * self.filters * self.taps * size
             origin, wishes.count = block * self.filters * area, 0
-            if self.bands == 1:
+            if self.fetches:
                 wish(&wishes, call.data[0] + (block + 1) * source_size, source_size)
                 self.wish_for_tail(call, &wishes, origin, origin + self.filters * area)
                 wish(&wishes, call.data[2] + origin * size, self.filters * area * size)

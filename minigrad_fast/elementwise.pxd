@@ -31,7 +31,7 @@ cdef class Elementwise(Kernel):
 
     cdef share_fetching(self, code)
     cdef bint apply(
-        self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+        self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch, char* hot,
     ) noexcept nogil
 
 

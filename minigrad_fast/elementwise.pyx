@@ -156,7 +156,7 @@ cdef class Elementwise(Kernel):
         self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
     ) noexcept nogil:
         if not self.apply(
-            call.data, start * self.granule, min(stop * self.granule, self.size), scratch
+            call.data, start * self.granule, min(stop * self.granule, self.size), scratch, NULL
         ):
             fail(call, 0)
 
@@ -164,9 +164,9 @@ cdef class Elementwise(Kernel):
         return ZeroDivisionError("integer division by zero")
 
     cdef bint apply(
-        self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch,
+        self, char** data, Py_ssize_t start, Py_ssize_t stop, char* scratch, char* hot,
     ) noexcept nogil:
-        """Run the formula on a range of elements."""
+        """Run the formula on a range of elements. An array that is `hot` needs no fetching."""
         cdef Py_ssize_t first[3]  # for each level: where the block starts, and its length
         cdef Py_ssize_t count[3]
         cdef Py_ssize_t bytes_before[3]
@@ -189,7 +189,8 @@ cdef class Elementwise(Kernel):
                 step = &self.instructions[i]
                 n = count[step.result.level]
                 for k in range(streams):
-                    fetch_share(step, data[self.streams[k]] + bytes_before[FULL])
+                    if data[self.streams[k]] != hot:
+                        fetch_share(step, data[self.streams[k]] + bytes_before[FULL])
                 if step.action == STORE:
                     y = data[step.port] + first[step.result.level] * step.port_itemsize
                     a = locate(&step.operands[0], data, bytes_before, scratch)
@@ -252,4 +253,7 @@ cdef class Head(Kernel):
         self, Call* call, Py_ssize_t start, Py_ssize_t stop, char* scratch,
     ) noexcept nogil:
         if self.tail is not None:
-            self.tail.apply(call.data + self.own_ports, start, stop, scratch + self.tail_scratch)
+            self.tail.apply(
+                call.data + self.own_ports, start, stop, scratch + self.tail_scratch,
+                call.data[self.inputs],
+            )

@@ -23,7 +23,7 @@ INLINE void N(tile)(const int rows, const int vectors, const int by_offsets, mg_
                 mg_fetch(c + i * c_stride + j * W);
         }
     for (mg_size p = 0; p < k; p++, a += a_step) {
-        mg_fetch_far(wish + p * FETCH_BYTES);
+        if (wish) mg_fetch_far(wish + p * FETCH_BYTES);
         const T *row = by_offsets ? b + offsets[p] : b + p * b_stride;
         V loaded[TILE_VECTORS];
         UNROLL for (int j = 0; j < vectors; j++) loaded[j] = load(row + j * W);
@@ -68,7 +68,7 @@ static void N(multiply_and_fetch)(mg_size m, mg_size n, mg_size k, const void *a
     while (m > 0) {
         /* Two middling tiles at the end beat a full one and a thin one. */
         int rows = m >= 2 * most ? most : m > most ? (int)(m + 1) / 2 : (int)m;
-        uintptr_t wish = (uintptr_t)b;  /* which is there already */
+        uintptr_t wish = 0;
         if (wishes && wishes->count) {
             const int last = wishes->count - 1;
             wish = wishes->at[last], wishes->at[last] += k * FETCH_BYTES;
