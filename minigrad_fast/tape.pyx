@@ -44,7 +44,7 @@ cdef enum:
 
 cdef object new_object = object.__new__, new_tuple = tuple.__new__, by_number = attrgetter("number")
 cdef object state, reference, Tensor, Cell, Shared, Spec, Size, Operation, Elementwise, numbers
-cdef object matched, primitives, already_freed
+cdef object matched, primitives, already_freed, gpu_backend
 cdef dict definitions = {}, known_keeps = {}
 cdef Offsets at
 
@@ -59,12 +59,12 @@ def twin_for(definition, thread_state):
 def meet(**names):
     """Learn minigrad's classes. Until then, each twin is its definition."""
     global reference, Tensor, Cell, Shared, Spec, Size, Operation, Elementwise, numbers
-    global matched, primitives, already_freed, at
+    global matched, primitives, already_freed, gpu_backend, at
     Tensor, Cell, Shared, Spec = names["Tensor"], names["Cell"], names["Shared"], names["Spec"]
     Size, Operation, Elementwise = names["Size"], names["Operation"], names["Elementwise"]
     matched, primitives = names["matched"], names["primitives"]
     at = {name: mg_offset(getattr(Cell, name)) for name in <dict>at}
-    already_freed = names["already_freed"]
+    already_freed, gpu_backend = names["already_freed"], names["gpu_backend"]
     numbers, reference = Operation._numbers, names["reference"]
 
 
@@ -203,6 +203,53 @@ cdef object kept_for(primitive, i):
     return keeps
 
 
+# compiler/composite.py and compiler/differentiable.py
+
+
+def run_composite(function, dict cache, tuple operands, dict settings):
+    """For a signature that is known, with no trace but the tape."""
+    backend = state.backend
+    if is_off() or state.staging is not None or not backend.compiles_composites:
+        return definitions["run_composite"](function, cache, operands, settings)
+    cdef bint records = state.muted < TAPE_LEVEL
+    cdef list key = [backend.name, state.autocast, state.default_dtype, *settings.items()]
+    cdef list arrays = [], nodes = []
+    for x in operands:
+        if x is None:
+            key.append(None)
+            continue
+        cell, node = x._cell, x._node if records else None
+        if field(cell, at.trace, "trace") is not None:
+            return function(*operands, **settings)
+        key.append(field(cell, at.spec, "spec"))
+        key.append(node is None)
+        arrays.append(field(cell, at.value, "value"))
+        nodes.append(node)
+    if (found := cache.get(tuple(key))) is None:
+        return definitions["run_composite"](function, cache, operands, settings)
+    cdef list results = wrapped(backend.execute(found.executable, arrays))
+    if (pullback := found.pullback) is not None:
+        variables = found.inputs
+        known = {variables[i]: (arrays[i], nodes[i]) for i in range(len(arrays))}
+        pullback.attach(found.name, results, [node for node in nodes if node is not None], known)
+    return tuple(results) if found.is_tuple else results[0]
+
+
+cdef list wrapped(arrays):
+    level = state.level
+    return [new_tensor(new_cell(x, spec_of(x), level), None, level) for x in arrays]
+
+
+def pull_back(self, g, wanted, create_graph):
+    if (
+        is_off() or create_graph or state.staging is not None or isinstance(g, dict)
+        or field(g._cell, at.trace, "trace") is not None
+    ):
+        return definitions["pull_back"](self, g, wanted, create_graph)
+    arrays = [field(g._cell, at.value, "value"), *self.saved[1]]
+    return wrapped(state.backend.execute(self.pullback.executable, arrays))
+
+
 # backends/fast.py
 
 
@@ -210,13 +257,12 @@ def run(self, primitive, arrays, settings):
     opcode = primitive.opcode
     if opcode in KERNELS and not (opcode == "matmul" and self.prefers_numpys_matmul):
         for x in arrays:
-            if not cnp.PyArray_Check(x):
-                break
-        else:
-            try:
-                return run_kernel(opcode, arrays, settings)
-            except (Unsupported, ValueError):
-                pass
+            if not cnp.PyArray_Check(x) and x.device != "cpu":
+                return gpu_backend(x.device).run(primitive, arrays, settings)
+        try:
+            return run_kernel(opcode, arrays, settings)
+        except (Unsupported, ValueError):
+            pass
     elif opcode == "broadcast" and cnp.PyArray_Check(arrays[0]):
         if (view := broadcast(arrays[0], tuple(settings["shape"]))) is not None:
             return view
@@ -304,26 +350,43 @@ def read(self):
 
 
 def view_by(primitive, x, layout, **settings):
-    """With no graph and no trace to tell, the primitive need not run: the layout says it all."""
-    source, link = x._cell, x._link
+    """With no trace to tell, the primitive need not run: the layout says it all."""
+    source, link, level = x._cell, x._link, state.level
     cdef dict names = definitions["view_by"].__globals__
     cdef bint is_view = type(source) is names["ViewCell"]
     if (
         is_off() or state.staging is not None or state.backend.inner is not state.backend
-        or x._node is not None or x._unrecorded or source.trace is not None
+        or x._unrecorded or source.trace is not None
         or not (type(source) is Cell or (is_view and link is not None))
+        or ((node := x._node) is not None and state.muted >= TAPE_LEVEL)
     ):
         return definitions["view_by"](primitive, x, layout, **settings)
     root, cell = source._root if is_view else source, new_object(names["ViewCell"])
     cell._root, cell.layout, cell.memo = root, layout, (None, None)
     cell.detached = is_view and source.detached
-    cell.shape, cell.dtype, cell.device = cell.spec = new_tuple(
-        Spec, (layout[0], root.dtype, root.device)
-    )
+    spec = new_tuple(Spec, (layout[0], root.dtype, root.device))
+    cell.shape, cell.dtype, cell.device = cell.spec = spec
+    if node is not None:
+        node = record(primitive, settings, [node], [], [source.spec, spec], level)
     y = new_object(Tensor)
-    y._cell, y._born = cell, state.level
-    y._link = names["ViewLink"](x if link is None else link.base, None)
+    y._cell, y._born = cell, level
+    y._link = names["ViewLink"](x if link is None else link.base, node)
     return y
+
+
+def assign(x, new, rows=None):
+    """An optimizer's write: one plain cell takes the value of another, and no graph is told."""
+    cell, source = x._cell, new._cell
+    if (
+        is_off() or rows is not None or state.staging is not None or state.transforms
+        or type(cell) is not Cell or type(source) is not Cell or cell.spec != source.spec
+        or (state.muted < TAPE_LEVEL and (x._unrecorded or x._node or new._node))
+        or cell.trace is not None or source.trace is not None or cell.followers
+        or type(cell.value) is Shared or type(source.value) is Shared
+    ):
+        return definitions["assign"](x, new, rows)
+    cell.value = source.value
+    return x
 
 
 # api/tensor.py

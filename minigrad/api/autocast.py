@@ -17,7 +17,8 @@ from minigrad.core.errors import warn
 from minigrad.core.handle import Handle
 from minigrad.core.spec import DType, bfloat16, float32, float64, is_float
 from minigrad.core.state import state
-from minigrad.core.tree import flatten, tree_map
+from minigrad.core.tree import flatten, unflatten
+from minigrad.ops.elementwise import converted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 __all__ = ["autocast", "get_autocast_dtype", "is_autocast_enabled"]
@@ -72,10 +73,11 @@ def _policy(choose: Callable[..., DType]) -> Callable[..., Callable[[Function], 
             if not state.autocast:
                 return function(*args, **options)
             before, low = state.autocast, {d: t for d, t in state.autocast if d in devices}
-            found = {id(x): x for x in flatten((args, options))[0] if _may_change(x, low)}
+            leaves, structure = flatten((args, options))
+            found = {id(x): x for x in leaves if _may_change(x, low)}
             dtypes = {x.dtype for x in found.values()}
-            new = {key: x.to(choose(low[x.device], dtypes)) for key, x in found.items()}
-            args, options = tree_map(lambda x: new.get(id(x), x), (args, options))
+            new = {k: converted(x, choose(low[x._cell.device], dtypes)) for k, x in found.items()}
+            args, options = unflatten(structure, [new.get(id(x), x) for x in leaves])
             try:  # the choice holds for all the steps inside
                 state.autocast = tuple(pair for pair in before if pair[0] not in devices)
                 return function(*args, **options)
@@ -89,7 +91,7 @@ def _policy(choose: Callable[..., DType]) -> Callable[..., Callable[[Function], 
 
 def _may_change(x: Any, devices: dict[str, DType]) -> bool:
     is_narrow_float = isinstance(x, Handle) and is_float(x.dtype) and x.dtype != float64
-    return is_narrow_float and x.device in devices
+    return is_narrow_float and x._cell.device in devices
 
 
 # Each takes the devices on which it applies: `@casts_down("cpu", "cuda")`.

@@ -23,6 +23,7 @@ from minigrad.api.arguments import (
     promote,
 )
 from minigrad.api.views import as_view, clone, layout_of, view_by
+from minigrad.core.cell import Shared
 from minigrad.core.errors import ShapeError
 from minigrad.core.layout import Layout
 from minigrad.core.spec import Shape
@@ -60,7 +61,8 @@ def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> T
     shape = _resolved(check_tensor("reshape", input)._cell.shape, wanted)
     layout = layout_of(input).reshape(shape)
     if layout is None:
-        return linear.reshape(clone(input), shape=shape)
+        is_numpys = type(input._cell.root.value) is Shared
+        return linear.reshape(clone(input) if is_numpys else input, shape=shape)
     return view_by(linear.reshape, input, layout, shape=shape)
 
 
@@ -203,21 +205,25 @@ def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
     """Views of consecutive pieces along `dim`: all of one size, or of the listed sizes."""
-    n, sizes = tensor.shape[real_axis("split", tensor, dim)], split_size_or_sections
-    if not isinstance(sizes, Sequence):
-        sizes = (
-            [min(sizes, n - start) for start in range(0, max(n, 1), sizes)]
-            if sizes > 0
-            else [sizes]
-        )
+    axis, sizes = real_axis("split", tensor, dim), split_size_or_sections
+    sizes = integers([sizes]) if isinstance(sizes, Sequence) else operator.index(sizes)
+    return tuple([sliced(tensor, ranges) for ranges in _pieces(tensor._cell.shape, axis, sizes)])
+
+
+@functools.lru_cache(maxsize=64)
+def _pieces(shape: Shape, axis: int, sizes: int | Shape) -> list[tuple[range, ...]]:
+    n = shape[axis]
+    if isinstance(sizes, int):
+        starts = range(0, max(n, 1), sizes) if sizes > 0 else ()
+        sizes = tuple(min(sizes, n - start) for start in starts) or (sizes,)
     if sum(sizes) != n:
         raise ShapeError(
-            f"split: sizes {list(sizes)} do not add up to {n}, the length of dim {dim}"
+            f"split: sizes {list(sizes)} do not add up to {n}, the length of dim {axis}"
         )
-    starts = itertools.accumulate(sizes, initial=0)
-    return tuple(
-        narrow(tensor, dim, start, size) for start, size in zip(starts, sizes, strict=False)
-    )
+    if min(sizes, default=0) < 0:
+        raise ShapeError(f"split: sizes {list(sizes)} cannot be negative")
+    ends = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+    return [along(shape, axis, range(*pair)) for pair in ends]
 
 
 @numpy_keywords
@@ -225,7 +231,8 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views of equal size along `dim`; the last may be smaller."""
     if chunks < 1:
         raise ShapeError(f"chunk needs at least one piece, not {chunks}")
-    n = input.shape[real_axis("chunk", input, dim)]
+    axis = real_axis("chunk", input, dim)
+    n = input._cell.shape[axis]
     return split(input, -(-n // chunks) if n else [0] * chunks, dim)
 
 

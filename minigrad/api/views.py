@@ -51,6 +51,8 @@ class ViewCell(Cell):
         value = root.read()
         if state.staging is None and root.trace is None:
             if not value.flags.c_contiguous:
+                if (axes := self.layout.as_permutation(root.shape)) is not None:
+                    return value.transpose(axes)  # it may be just what puts the elements in order
                 value = root.value = value.copy(order="C")
             seen = self.layout.over(value)
             # A graph that kept this view would make the next write copy the whole.
@@ -220,6 +222,7 @@ def check_writable(x: Tensor) -> None:
         )
 
 
+@twin
 def assign(x: Tensor, new: Tensor, rows: Rows | None = None) -> Tensor:
     """Overwrite `x` with `new`, which has its dtype and broadcasts to its shape.
 

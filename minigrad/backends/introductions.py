@@ -1,5 +1,6 @@
 """Hands the twins of `minigrad_fast/tape.pyx` the classes that they work on."""
 
+from minigrad.backends.base import gpu_backend
 from minigrad.backends.reference import REFERENCE
 from minigrad.core.cell import Cell, Shared
 from minigrad.core.handle import Handle
@@ -12,5 +13,5 @@ from minigrad_fast import tape
 tape.meet(
     reference=REFERENCE, Tensor=Handle._public_class, Cell=Cell, Shared=Shared, Spec=Spec,
     Size=Size, Operation=Operation, Elementwise=Elementwise, matched=matched,
-    primitives=PRIMITIVES, already_freed=_ALREADY_FREED,
+    primitives=PRIMITIVES, already_freed=_ALREADY_FREED, gpu_backend=gpu_backend,
 )  # fmt: skip

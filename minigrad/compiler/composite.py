@@ -19,9 +19,11 @@ from minigrad.compiler.plan import Executable
 from minigrad.compiler.staging import Staging
 from minigrad.core.dispatch import Tracer
 from minigrad.core.handle import wrap
+from minigrad.core.primitive import Settings
 from minigrad.core.reverse import Reverse
 from minigrad.core.spec import DType, float32, is_float, is_half
 from minigrad.core.state import TAPE_LEVEL, interruptible, state
+from minigrad.core.twins import twin
 
 if TYPE_CHECKING:
     from minigrad.api.tensor import Tensor
@@ -40,41 +42,49 @@ def composite(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*operands: Tensor | None, **settings: Any) -> Any:
-        backend, staging = state.backend, state.staging
-        if staging is None and not backend.compiles_composites:
-            return function(*operands, **settings)
-        if staging is not None and staging.notes_calls:
-            return _noted(staging, function, operands, settings)
-        records = state.muted < TAPE_LEVEL
-        key: list[Any] = [backend.name, state.autocast, state.default_dtype, *settings.items()]
-        arrays, nodes = [], []
-        for x in operands:
-            if x is None:
-                key.append(None)
-                continue
-            cell, node = x._cell, x._node if records else None
-            if (cell.trace or staging) is not staging or (staging and node):
-                return function(*operands, **settings)  # another trace must see each step
-            key += cell.shape, cell.dtype, cell.device, node is None
-            arrays.append(cell.value if staging is None else x)
-            nodes.append(node)
-
-        signature = tuple(key)
-        found = cache.get(signature)
-        if found is None:
-            if len(cache) >= MOST_SIGNATURES:
-                cache.pop(next(iter(cache)), None)
-            found = cache[signature] = _Specialised(function, operands, settings, records)
-        if staging is not None:
-            results = staging.paste(found.graph, arrays)
-        else:
-            results = list(map(wrap, backend.execute(found.executable, arrays)))
-        if found.pullback is not None:
-            known = dict(zip(found.inputs, zip(arrays, nodes), strict=True))  # noqa: B905
-            found.pullback.attach(found.name, results, list(filter(None, nodes)), known)
-        return tuple(results) if found.is_tuple else results[0]
+        return run_composite(function, cache, operands, settings)
 
     return cast(Function, call)
+
+
+@twin
+def run_composite(
+    function: Any, cache: dict[Any, _Specialised], operands: Sequence[Any], settings: Settings
+) -> Any:
+    """One call: by the function's body, or by what `cache` has for this signature."""
+    backend, staging = state.backend, state.staging
+    if staging is None and not backend.compiles_composites:
+        return function(*operands, **settings)
+    if staging is not None and staging.notes_calls:
+        return _noted(staging, function, operands, settings)
+    records = state.muted < TAPE_LEVEL
+    key: list[Any] = [backend.name, state.autocast, state.default_dtype, *settings.items()]
+    arrays, nodes = [], []
+    for x in operands:
+        if x is None:
+            key.append(None)
+            continue
+        cell, node = x._cell, x._node if records else None
+        if (cell.trace or staging) is not staging or (staging and node):
+            return function(*operands, **settings)  # another trace must see each step
+        key += cell.spec, node is None
+        arrays.append(cell.value if staging is None else x)
+        nodes.append(node)
+
+    signature = tuple(key)
+    found = cache.get(signature)
+    if found is None:
+        if len(cache) >= MOST_SIGNATURES:
+            cache.pop(next(iter(cache)), None)
+        found = cache[signature] = _Specialised(function, operands, settings, records)
+    if staging is not None:
+        results = staging.paste(found.graph, arrays)
+    else:
+        results = list(map(wrap, backend.execute(found.executable, arrays)))
+    if found.pullback is not None:
+        known = dict(zip(found.inputs, zip(arrays, nodes), strict=True))  # noqa: B905
+        found.pullback.attach(found.name, results, list(filter(None, nodes)), known)
+    return tuple(results) if found.is_tuple else results[0]
 
 
 def is_for_showing() -> bool:

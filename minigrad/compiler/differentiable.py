@@ -20,6 +20,7 @@ from minigrad.core.handle import wrap
 from minigrad.core.reverse import Node, backpropagate
 from minigrad.core.spec import Array
 from minigrad.core.state import state
+from minigrad.core.twins import twin
 from minigrad.ops.linear import filled
 
 if TYPE_CHECKING:
@@ -139,7 +140,9 @@ class _Compiled(Node):
         super().__init__(parents)
         self.pullback, self.name, self.saved = pullback, name, saved
 
-    def backward(self, g: Any, wanted: Sequence[bool], create_graph: bool) -> Sequence[Any]:
+    @twin
+    def pull_back(self, g: Any, wanted: Sequence[bool], create_graph: bool) -> Sequence[Any]:
+        """Run the compiled backward pass, or replay it where a trace must follow."""
         pullback, (inputs, residuals) = self.pullback, self.saved
         if create_graph and not pullback.has_one_node_per_input:
             raise TraceError(
@@ -160,3 +163,5 @@ class _Compiled(Node):
             return [next(sent) if is_wanted else None for is_wanted in wanted]
         arrays: list[Array] = [seed._cell.value for seed in seeds] + residuals
         return list(map(wrap, state.backend.execute(pullback.executable, arrays)))
+
+    backward = pull_back

@@ -50,6 +50,18 @@ class Layout(NamedTuple):
         return Layout(shape, strides, self.offset)
 
     @_remembered
+    def as_permutation(self, shape: Shape) -> Shape | None:
+        """The axes for which this is `dense(shape).permute(axes)`, if there are any."""
+        whole = Layout.dense(shape)
+        if self.offset or len(shape) != len(self.shape):
+            return None
+        axes = [0] * len(shape)
+        own, theirs = (sorted(zip(*x[:2], range(len(shape)), strict=True)) for x in (self, whole))
+        for (*_, place), (*_, axis) in zip(own, theirs, strict=True):
+            axes[place] = axis
+        return tuple(axes) if whole.permute(tuple(axes)) == self else None
+
+    @_remembered
     def slice(self, ranges: tuple[range, ...]) -> Layout:
         """Keep one range of each axis."""
         pairs = list(zip(ranges, self.strides, strict=True))

@@ -1,6 +1,7 @@
 """Changing a tensor, as teaching code does it. No write may be lost in silence."""
 
 import copy
+import itertools
 import math
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import minigrad as mg
 from minigrad.core.errors import TraceError
+from minigrad.ops import linear
 from tests.core.counting import address, operations, peak_bytes
 
 pytestmark = pytest.mark.usefixtures("backend", "compiles_exec")
@@ -385,3 +387,33 @@ def test_writing_a_row_costs_a_row(start, write):
     for names["i"] in (2, 3, 59_999):
         assert peak_bytes(lambda: exec(code, names)) < 30_000  # half a byte for each row of b
         assert address(b) == place
+
+
+@pytest.mark.parametrize("axes", list(itertools.permutations(range(3))), ids=str)
+@pytest.mark.parametrize("shape", [(2, 3, 4), (2, 2, 2), (1, 3, 1)], ids=str)
+def test_views_of_a_value_that_lies_in_another_order(backend, shape, axes):
+    """Attention's result is such a value, and models turn it back and reshape it."""
+    array = np.arange(float(np.prod(shape))).reshape(shape)
+    x = linear.permute(mg.tensor(array), axes=(1, 0, 2))
+    array = np.ascontiguousarray(array.transpose(1, 0, 2))
+    view, flat = x.permute(axes), x.permute(axes).reshape(-1)
+    assert view.tolist() == array.transpose(axes).tolist()
+    numbers = array.transpose(axes).reshape(-1)
+    assert flat.tolist() == numbers.tolist()
+    for tensor, same in [(x[0], array[0]), (flat[-1:], numbers[-1:])]:
+        tensor += 100
+        same += 100
+    assert (x.tolist(), flat.tolist()) == (array.tolist(), numbers.tolist())
+
+
+def test_a_reshape_that_copies_is_out_of_numpys_reach():
+    array = np.arange(6.0).reshape(2, 3)
+    flat = mg.from_numpy(array).T.reshape(-1)
+    array[...] = 0
+    flat[0] = 9
+    assert flat.tolist() == [9, 3, 1, 4, 2, 5] and not array.any()
+
+
+def test_split_refuses_a_negative_size():
+    with pytest.raises(RuntimeError, match=r"sizes \[5, -1\] cannot be negative"):
+        mg.ones(4).split([5, -1])

@@ -67,19 +67,42 @@ VIEWS = [
 ]
 
 
+@pytest.mark.parametrize("is_taped", [False, True])
 @pytest.mark.parametrize("seed", range(20))
-def test_chains_of_views_see_the_same_writes_and_join_the_graph_alike(seed):
+def test_chains_of_views_see_the_same_writes_and_join_the_graph_alike(seed, is_taped):
     def outcome(backend):
         with mg.backend(backend):
-            chain, w = [mg.arange(24.0).reshape(2, 3, 4) + 0], mg.tensor(2.0, requires_grad=True)
+            w = mg.tensor(2.0, requires_grad=True)
+            chain = [mg.arange(24.0).reshape(2, 3, 4) + (w if is_taped else 0)]
             for k in np.random.default_rng(seed).integers(len(VIEWS), size=5):
                 chain.append(VIEWS[k](chain[-1]))
             before = [x.tolist() for x in chain]
+            early = sum(x.square().sum() for x in chain)
             chain[0].mul_(w)
-            sum(x.sum() for x in chain).backward()
+            sum((x.sum() for x in chain), early).backward()
             return before, [(x.tolist(), x.stride(), x.requires_grad) for x in chain], w.grad.item()
 
     assert outcome("fast") == outcome("reference")
+
+
+@pytest.mark.parametrize("kind", ["plain", "view", "numpy", "detached"])
+@pytest.mark.parametrize("source", ["plain", "view", "numpy"])
+def test_a_write_reaches_the_same_tensors(kind, source):
+    def made(kind, number):
+        array = np.full((2, 2), number, "float32")
+        whole = mg.from_numpy(array) if kind == "numpy" else mg.tensor(array)
+        return array, whole, {"view": whole.T, "detached": whole.detach()}.get(kind, whole)
+
+    def outcome(backend):
+        with mg.backend(backend):
+            to, new = made(kind, 1), made(source, 2)
+            earlier, row = to[2].clone(), to[2][0]
+            to[2].copy_(new[2])
+            new[0][0, 0], new[2][1, 1] = 3, 4
+            return [x.tolist() for x in (*to, *new, earlier, row)]
+
+    assert outcome("fast") == outcome("reference")
+    assert outcome("fast")[1] == [[2, 2], [2, 2]]
 
 
 @pytest.mark.parametrize("number", [0, -0.0, 0.1, 16_777_217, 2**40 + 1, 1e39, float("nan"), True])

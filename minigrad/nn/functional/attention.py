@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -29,6 +30,17 @@ def _shared_heads(x: Tensor, q: Tensor) -> Tensor:
     return merged(stretched(spread, (*heads, q.shape[-3] // heads[-1], *rest)), x.ndim - 3)
 
 
+@functools.lru_cache(maxsize=1024)
+def _sizes(q: Shape, k: Shape, v: Shape) -> tuple[Shape, Shape, Shape]:
+    """The leading axes, (L, S) and (E, V)."""
+    if min(map(len, (q, k, v))) < 2 or (q[-1], k[-2]) != (k[-1], v[-2]):
+        raise ShapeError(
+            "attention takes query [..., L, E], key [..., S, E] and value [..., S, V], "
+            f"not shapes {q}, {k} and {v}"
+        )
+    return broadcast_shapes("attention", q[:-2], k[:-2], v[:-2]), (q[-2], k[-2]), (q[-1], v[-1])
+
+
 @casts_down("cpu", "cuda")
 def scaled_dot_product_attention(
     query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None,
@@ -45,29 +57,23 @@ def scaled_dot_product_attention(
         k, v = _shared_heads(k, q), _shared_heads(v, q)
     mask, p = optional("attention", attn_mask), float(check_fraction("dropout_p", dropout_p))
     check_floats("attention", q, k, v, None if mask is None or mask.dtype == bool_ else mask)
-    if min(q.ndim, k.ndim, v.ndim) < 2 or (q.shape[-1], k.shape[-2]) != (k.shape[-1], v.shape[-2]):
-        raise ShapeError(
-            "attention takes query [..., L, E], key [..., S, E] and value [..., S, V], "
-            f"not shapes {q.shape}, {k.shape} and {v.shape}"
-        )
-    lead = broadcast_shapes("attention", q.shape[:-2], k.shape[:-2], v.shape[:-2])
+    lead, size, (width, value_width) = _sizes(q._cell.shape, k._cell.shape, v._cell.shape)
     heads = lead if len(lead) > 1 else (*lead, 1)  # [N, L, E] is a batch with one head
 
     def laid_out(x: Tensor, *last: int) -> Tensor:
         return reshaped(stretched(x, (*lead, *last)), (*heads, *last))
 
-    operands = [swap_heads(laid_out(x, *x.shape[-2:])) for x in (q, k, v)]
+    operands = [swap_heads(laid_out(x, *x._cell.shape[-2:])) for x in (q, k, v)]
     if mask is not None:
-        size = q.shape[-2], k.shape[-2]
         fitting("attention: the mask", mask, (*lead, *size))
         if mask.dtype == bool_:
             mask = filled(Spec((), q.dtype, mask.device), 0).where(mask, -math.inf)
         operands.append(laid_out(mask if mask.ndim else mask.to(q.device), *size))
     if p:
         operands.append(next_key().to(q.device))
-    scale = max(q.shape[-1], 1) ** -0.5 if scale is None else float(scale)
+    scale = max(width, 1) ** -0.5 if scale is None else float(scale)
     y, _ = attention(*operands, scale=scale, is_causal=bool(is_causal), p=p)
-    return reshaped(swap_heads(y), (*lead, q.shape[-2], v.shape[-1]))
+    return reshaped(swap_heads(y), (*lead, size[0], value_width))
 
 
 def _penalty(role: str, mask: Tensor, like: Tensor, *shapes: Shape) -> Tensor:
