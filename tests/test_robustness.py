@@ -169,9 +169,11 @@ def test_an_interrupt_while_a_composite_is_compiled():
         optimizer._update = composite(optimizer._update.__wrapped__)
         return optimizer
 
-    check_whole(
-        lambda: Training(eager, cold), files=("contextlib.py", "composite.py", "staging.py")
-    )
+    def with_a_new_layer(step):
+        return lambda x, y: step(composite(mg.neg)(x.clone().requires_grad_()), y)
+
+    files = ("contextlib.py", "composite.py", "staging.py")
+    check_whole(lambda: Training(with_a_new_layer, cold), files=files)
 
 
 def test_a_second_interrupt_is_not_held_back():
