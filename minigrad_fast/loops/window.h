@@ -68,53 +68,60 @@ INLINE I N(beats)(V challenger, V best) {
     return IS(challenger > best) | IS(challenger != challenger);
 }
 
-static void N(pool)(void *y_data, const void *t_data, const void *x_data, mg_size rows,
-                    mg_size width) {
-    const mg_size half = width / 2;
-    for (mg_size r = 0; r < rows; r++)
-        for (mg_size c = 0; c < half; c += W) {
-            const mg_size n = half - c < W ? half - c : W, at = 2 * (r * width + c);
-            V x[4], t[4];
-            N(cells)(x, (const T *)x_data + at, width, n);
-            if (t_data == x_data) {
-                UNROLL for (int i = 1; i < 4; i++) x[0] = choose(N(beats)(x[i], x[0]), x[i], x[0]);
-                t[0] = x[0];
-            } else {
-                N(cells)(t, (const T *)t_data + at, width, n);
-                UNROLL for (int i = 1; i < 4; i++) {
-                    I wins = N(beats)(x[i], x[0]);
-                    x[0] = choose(wins, x[i], x[0]), t[0] = choose(wins, t[i], t[0]);
-                }
-            }
-            store_part((T *)y_data + r * half + c, t[0], n);
+INLINE void N(pool_windows)(T *y, const T *t_at, const T *x_at, mg_size width, mg_size n) {
+    V x[4], t[4];
+    N(cells)(x, x_at, width, n);
+    if (t_at == x_at) {
+        UNROLL for (int i = 1; i < 4; i++) x[0] = choose(N(beats)(x[i], x[0]), x[i], x[0]);
+        t[0] = x[0];
+    } else {
+        N(cells)(t, t_at, width, n);
+        UNROLL for (int i = 1; i < 4; i++) {
+            I wins = N(beats)(x[i], x[0]);
+            x[0] = choose(wins, x[i], x[0]), t[0] = choose(wins, t[i], t[0]);
         }
+    }
+    store_part(y, t[0], n);
 }
 
-static void N(unpool)(void *y_data, const void *g_data, const void *x_data, mg_size rows,
-                      mg_size width) {
-    const mg_size half = width / 2;
-    for (mg_size r = 0; r < rows; r++)
-        for (mg_size c = 0; c < half; c += W) {
-            const mg_size n = half - c < W ? half - c : W, at = 2 * (r * width + c);
-            V x[4], share[4], left = load_part((const T *)g_data + r * half + c, n);
-            I wins[4];
-            N(cells)(x, (const T *)x_data + at, width, n);
-            UNROLL for (int i = 1; i < 4; i++) {
-                wins[i] = N(beats)(x[i], x[0]);
-                x[0] = choose(wins[i], x[i], x[0]);
-            }
-            UNROLL for (int i = 3; i > 0; i--) {  /* the last cell to take the lead is the winner */
-                share[i] = choose(wins[i], left, splat(0));
-                left = choose(wins[i], splat(0), left);
-            }
-            share[0] = left;
-            UNROLL for (int row = 0; row < 2; row++) {
-                T *y = (T *)y_data + at + row * width;
-                const V even = share[2 * row], odd = share[2 * row + 1];
-                store_part(y, SHUFFLE(even, odd, ZIP_LOW), 2 * n < W ? 2 * n : W);
-                if (2 * n > W) store_part(y + W, SHUFFLE(even, odd, ZIP_HIGH), 2 * n - W);
-            }
-        }
+INLINE void N(unpool_windows)(T *y, const T *g, const T *x_at, mg_size width, mg_size n) {
+    V x[4], share[4], left = load_part(g, n);
+    I wins[4];
+    N(cells)(x, x_at, width, n);
+    UNROLL for (int i = 1; i < 4; i++) {
+        wins[i] = N(beats)(x[i], x[0]);
+        x[0] = choose(wins[i], x[i], x[0]);
+    }
+    UNROLL for (int i = 3; i > 0; i--) {  /* the last cell to take the lead is the winner */
+        share[i] = choose(wins[i], left, splat(0));
+        left = choose(wins[i], splat(0), left);
+    }
+    share[0] = left;
+    UNROLL for (int row = 0; row < 2; row++, y += width) {
+        const V even = share[2 * row], odd = share[2 * row + 1];
+        store_part(y, SHUFFLE(even, odd, ZIP_LOW), 2 * n < W ? 2 * n : W);
+        if (2 * n > W) store_part(y + W, SHUFFLE(even, odd, ZIP_HIGH), 2 * n - W);
+    }
+}
+
+/* The whole vectors of each row, and then the ends of all rows, whose masks are all the same. */
+#define EACH_VECTOR(windows, y_at, t_at)                                                     \
+    const mg_size half = width / 2, whole = half - half % W;                                 \
+    mg_size r, c;                                                                            \
+    for (r = 0; r < rows; r++)                                                               \
+        for (c = 0; c < whole; c += W)                                                       \
+            windows((T *)y + y_at, (const T *)t + t_at, (const T *)x + IN_IMAGE, width, W);  \
+    for (r = 0, c = whole; r < rows && c < half; r++)                                        \
+        windows((T *)y + y_at, (const T *)t + t_at, (const T *)x + IN_IMAGE, width, half - c);
+#define IN_IMAGE (2 * (r * width + c))
+#define IN_POOLED (r * half + c)
+
+static void N(pool)(void *y, const void *t, const void *x, mg_size rows, mg_size width) {
+    EACH_VECTOR(N(pool_windows), IN_POOLED, IN_IMAGE)
+}
+
+static void N(unpool)(void *y, const void *t, const void *x, mg_size rows, mg_size width) {
+    EACH_VECTOR(N(unpool_windows), IN_IMAGE, IN_POOLED)
 }
 
 static void N(pool_lanes)(void *y_data, const void *t_data, const void *x_data, mg_size rows,
