@@ -6,6 +6,7 @@ A carry goes to and fro between its result and a spare, and the last turn writes
 
 Packing a weight matrix can cost as much as multiplying a small batch by it. So a product with a
 matrix that stays the same packs it in the first turn, and the panels then stay in L2.
+While it multiplies, it fetches the rows of the stacks that the next turn will touch.
 """
 
 cimport cython
@@ -18,6 +19,7 @@ from libc.string cimport memset
 from minigrad_fast.elementwise cimport Head
 from minigrad_fast.kernel cimport INT64, Call, Kernel, ceil_div, fail, round_up, share, task_count
 from minigrad_fast.plan cimport Binding, Plan, Shape
+from minigrad_fast.simd cimport Wishes, wish
 
 import numpy as np
 
@@ -41,7 +43,7 @@ cdef object interruption = None  # only the main thread can have one
 cdef struct Phase:
     Py_ssize_t kernel, phase  # a kernel of 0 is the start of a turn
     Py_ssize_t binding, workspace  # where those of the kernel begin
-    Py_ssize_t is_once
+    Py_ssize_t is_steady
 
 cdef struct Slot:
     Py_ssize_t port  # or -1 for the workspace, or -2 if the offset is an address
@@ -77,7 +79,9 @@ cdef class Steady(Head):
         cdef Py_ssize_t bands = min(min(self.tasks, threads) // columns, ceil_div(self.m, FEW_ROWS))
         return columns * (bands if phase else 1)
 
-    cdef void work(self, Call* call, int phase, Py_ssize_t task, char* scratch) noexcept nogil:
+    cdef void work_and_fetch(
+        self, Call* call, int phase, Py_ssize_t task, char* scratch, Wishes* wishes,
+    ) noexcept nogil:
         cdef Py_ssize_t columns = self.columns(phase, call.threads), tile = self.loops.tile_columns
         cdef Py_ssize_t bands = self.count(phase, call.threads) // columns, top, bottom, end, row
         cdef Py_ssize_t left = share(self.panels, columns, task % columns) * tile
@@ -88,7 +92,7 @@ cdef class Steady(Head):
         top, end = share(self.m, bands, task // columns), share(self.m, bands, task // columns + 1)
         while top < end:
             bottom = min(end, top + BAND)
-            self.multiply(call, top, bottom - top, left, right)
+            self.multiply(call, top, bottom - top, left, right, wishes)
             if right - left == self.n:
                 self.finish(call, top * self.n, bottom * self.n, scratch)
             else:
@@ -110,6 +114,7 @@ cdef class Steady(Head):
 
     cdef void multiply(
         self, Call* call, Py_ssize_t top, Py_ssize_t rows, Py_ssize_t j, Py_ssize_t right,
+        Wishes* wishes,
     ) noexcept nogil:
         cdef Py_ssize_t size = self.itemsize, width, padded, p
         while j < right:
@@ -117,11 +122,11 @@ cdef class Steady(Head):
             padded = round_up(width, self.loops.lanes)
             p = 0
             while p < self.k:
-                self.loops.multiply(
+                self.loops.multiply_and_fetch(
                     rows, width, min(<Py_ssize_t>DEPTH, self.k - p),
                     call.data[0] + (top * self.a_row + p) * size, self.a_row, 1,
                     call.workspace + (j * self.k + p * padded) * size, padded, NULL,
-                    call.data[2] + (top * self.n + j) * size, self.n, p > 0,
+                    call.data[2] + (top * self.n + j) * size, self.n, p > 0, wishes,
                 )
                 p += DEPTH
             j += width
@@ -193,8 +198,8 @@ cdef class Repeat(Kernel):
             self.threaded |= kernel.threaded
             workspace = self.reserve(kernel.workspace)
             for phase in range(kernel.phases):
-                is_once = type(kernel) is Steady and phase == 0
-                turn.append((<Py_ssize_t><void*>kernel, phase, binding, workspace, is_once))
+                is_steady = type(kernel) is Steady
+                turn.append((<Py_ssize_t><void*>kernel, phase, binding, workspace, is_steady))
             binding += self.body.port_counts[i]
         return turn
 
@@ -215,7 +220,7 @@ cdef class Repeat(Kernel):
 
     cdef Py_ssize_t count(self, int phase, int threads) noexcept nogil:
         cdef Phase* now = &self.turn[phase % self.period]
-        if now.is_once and phase >= self.period:
+        if now.is_steady and now.phase == 0 and phase >= self.period:
             return 0
         if now.kernel and (<Kernel><void*>now.kernel).threaded:
             return (<Kernel><void*>now.kernel).count(now.phase, threads)
@@ -226,13 +231,17 @@ cdef class Repeat(Kernel):
         cdef void* kernel = <void*>now.kernel
         cdef char** bases = <char**>(call.workspace + sizeof(double))
         cdef Call inner
+        cdef Wishes wishes
         if kernel == NULL:
             self.begin(call, phase // self.period, bases)
             return
         inner.data = bases + self.slot_count + now.binding
         inner.workspace = call.workspace + now.workspace
         inner.threads, inner.failed, inner.blamed = call.threads, False, kernel
-        if (<Kernel>kernel).threaded:
+        if now.is_steady:
+            self.wish_ahead(call, phase, task, &wishes)
+            (<Steady>kernel).work_and_fetch(&inner, now.phase, task, scratch, &wishes)
+        elif (<Kernel>kernel).threaded:
             (<Kernel>kernel).work(&inner, now.phase, task, scratch)
         else:
             for task in range((<Kernel>kernel).count(now.phase, call.threads)):
@@ -240,6 +249,17 @@ cdef class Repeat(Kernel):
         if inner.failed:
             call.blamed = inner.blamed
             fail(call, inner.culprit)
+
+    cdef void wish_ahead(
+        self, Call* call, int phase, Py_ssize_t task, Wishes* wishes,
+    ) noexcept nogil:
+        cdef Py_ssize_t i, part, tasks = self.count(phase, call.threads)
+        cdef Py_ssize_t turn = phase // self.period + 1
+        cdef Py_ssize_t t = self.length - 1 - turn if self.reverse else turn
+        wishes.count = 0
+        for i in range(self.slot_count if turn < self.length else 0):
+            part = self.slots[i].stride // tasks
+            wish(wishes, self.address(call, i, t) + task * part, part)
 
     cdef void begin(self, Call* call, Py_ssize_t turn, char** bases) noexcept nogil:
         cdef Py_ssize_t i, left = self.length - 1 - turn, t = left if self.reverse else turn
