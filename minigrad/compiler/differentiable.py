@@ -50,6 +50,7 @@ class Pullback:
     """
 
     has_one_node_per_input = True  # else a replay cannot tell where a gradient belongs
+    result: Var | None = None  # the function's own, if it is kept rather than recomputed
 
     def __init__(
         self,
@@ -81,7 +82,17 @@ class Pullback:
 
         first = 0 if recompute else forward_length
         self.graph = closed(Graph(self.seeds, staging.equations[first:], gradients))
+        if recompute and len(results) == 1:
+            self._read_result(staging.var_of(results[0]._value))
         self.residuals = self.graph.inputs[len(seeds) :]  # the inputs, or values kept for it
+
+    def _read_result(self, y: Var) -> None:
+        """Keep the result in place of the inputs, as for tanh, if that takes no more memory."""
+        rest = [equation for equation in self.graph.equations if equation.outputs != [y]]
+        shorter = closed(Graph(self.seeds, rest, self.graph.outputs))
+        before, after = (sum(x.spec.nbytes for x in g.inputs) for g in (self.graph, shorter))
+        if len(rest) < len(self.graph.equations) and after <= before:
+            self.graph, self.result = shorter, y
 
     @property
     def whole(self) -> Graph:
@@ -112,10 +123,12 @@ class Pullback:
         if self.reached:
             inputs, arrays = {}, []
             for x in self.residuals:
-                array, parent = known[x]
+                array, parent = (results[0]._cell.value, None) if x is self.result else known[x]
                 arrays.append(array := lasting(array))
                 inputs[x] = array, parent
             node = _Compiled(self, name, [parents[k] for k in self.reached], (inputs, arrays))
+            if self.result is not None:  # weakly, or the node would hold itself
+                inputs[self.result] = inputs[self.result][0], ref(node)
             for j in self.live:
                 results[j]._node = node if len(self.live) == 1 else Result(node, j)
 
