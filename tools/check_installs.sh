@@ -171,6 +171,7 @@ check-windows() {  # NumPy aborts on Wine's own C library, so it gets Microsoft'
         chmod +x "$bin/$name"
     done
     OMP_NUM_THREADS=2 use "fast +in use +2 threads, avx"
+    "$bin/minigrad" demo | grep -E "accuracy: +9[6-9]"
     run_tests tests -rfEs -m "not ci" --ignore=tests/test_{docs,layers}.py  # those read a checkout
 }
 
