@@ -13,7 +13,11 @@ extern double (*__imp_sin)(double), (*__imp_cos)(double), (*__imp_pow)(double, d
 
 #ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__ /* given a count, it would unroll before inlining has told it the real one */
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 #else
 #define INLINE static __forceinline
 #define UNROLL
