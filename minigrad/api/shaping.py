@@ -61,7 +61,7 @@ def reshape(input: Tensor, *sizes: Any, shape: Sequence[int] | None = None) -> T
     shape = _resolved(check_tensor("reshape", input)._cell.shape, wanted)
     layout = layout_of(input).reshape(shape)
     if layout is None:
-        is_numpys = type(input._cell.root.value) is Shared
+        is_numpys = type(input._cell.root.value) is Shared  # a copy must not inherit that mark
         return linear.reshape(clone(input) if is_numpys else input, shape=shape)
     return view_by(linear.reshape, input, layout, shape=shape)
 

@@ -46,7 +46,7 @@ class Pullback:
     """The backward pass of a function that `staging` is still tracing.
 
     It ends at `leaves`, the nodes of the inputs that require gradients. With `recompute`, it starts
-    again from the inputs; without, the forward pass must also return the values that it needs.
+    again from the inputs or the result; without, the forward pass must also return what it needs.
     """
 
     has_one_node_per_input = True  # else a replay cannot tell where a gradient belongs
@@ -177,4 +177,4 @@ class _Compiled(Node):
         arrays: list[Array] = [seed._cell.value for seed in seeds] + residuals
         return list(map(wrap, state.backend.execute(pullback.executable, arrays)))
 
-    backward = pull_back
+    backward = pull_back  # a twin is found by its name, and `Operation`'s has this one
